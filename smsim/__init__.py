@@ -1,0 +1,46 @@
+"""smsim: a cycle-level simulator of a GPU's streaming multiprocessor.
+
+The names in `__all__`, and those of `smsim.policies`, are the public API. Every other module is
+private and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from smsim.errors import DeadlockError, InputError, SmsimError
+
+if TYPE_CHECKING:
+    from smsim.machine import Machine, load_machine, occupancy
+    from smsim.result import Result
+    from smsim.workload import Workload
+
+__version__ = "0.1.0"
+__all__ = [
+    "DeadlockError",
+    "InputError",
+    "Machine",
+    "Result",
+    "SmsimError",
+    "Workload",
+    "load_machine",
+    "occupancy",
+]
+
+# Imported on first use, so that `smsim --help` loads neither NumPy nor numba.
+_HOMES = {
+    "Machine": "machine",
+    "Result": "result",
+    "Workload": "workload",
+    "load_machine": "machine",
+    "occupancy": "machine",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'smsim' has no attribute '{name}'")
+    return getattr(import_module(f"smsim.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The compiled timing model, one module per hardware unit."""

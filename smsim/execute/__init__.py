@@ -1,0 +1,1 @@
+"""Runs machine code to learn each warp's path and addresses."""

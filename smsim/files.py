@@ -1,0 +1,80 @@
+"""Reading files as people save them, and writing outputs whole or not at all."""
+
+import codecs
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from smsim.errors import InputError
+
+MAX_TEXT_BYTES = 256 << 20
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_SPACES = {0xA0: " ", 0x2007: " ", 0x2009: " ", 0x202F: " ", 0x200B: None, 0xFEFF: None}
+
+
+def bundled(folder: str) -> Path:
+    """Where `configs` or `traces` is: inside an installed package, or beside it in a clone."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    """The contents of a file that must exist, hold something and be within `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > limit
+            data = b"" if too_large else file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    if too_large or len(data) > limit:
+        raise InputError(f"{path}: larger than the limit of {limit >> 20} MB for this kind of file")
+    if not data:
+        raise InputError(f"{path}: the file is empty")
+    return data
+
+
+def decode_text(data: bytes) -> str:
+    """Text with plain spaces and newlines, from UTF-8, UTF-16, UTF-32 or Latin-1."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    if encoding is None and len(data) >= 4 and data[0] == data[2] == 0 != data[1]:
+        encoding = "utf-16-be"
+    elif encoding is None and len(data) >= 4 and data[1] == data[3] == 0 != data[0]:
+        encoding = "utf-16-le"
+    try:
+        text = data.decode(encoding or "utf-8", "replace" if encoding else "strict")
+    except UnicodeDecodeError:
+        text = data.decode("latin-1")
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text if text.isascii() else text.translate(_SPACES)
+
+
+def read_text(path: Path) -> str:
+    """The text of a file, whatever editor or shell saved it."""
+    return decode_text(read_bytes(path))
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a scratch path with the same suffix, which takes the place of `path` on success."""
+    target = Path(os.path.realpath(path))
+    scratch = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
+    try:
+        if target.exists() and not target.is_file():
+            yield Path(path)  # a device or a pipe cannot be replaced
+        else:
+            yield scratch
+            scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        if scratch.exists():
+            scratch.unlink()

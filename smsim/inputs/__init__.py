@@ -1,0 +1,1 @@
+"""The input formats, each of which becomes a Workload."""

@@ -1,0 +1,24 @@
+"""Instructions: their syntax, operands, timing classes and control bits."""
+
+from smsim.isa.control import Control
+from smsim.isa.instruction import Instruction
+from smsim.isa.mma import FORMAT_BITS, Mma
+from smsim.isa.opcodes import OPCODES, Action, Behaviour, Space
+from smsim.isa.operands import PT, RZ, Kind, Operand
+from smsim.isa.parser import parse_instruction
+
+__all__ = [
+    "FORMAT_BITS",
+    "OPCODES",
+    "PT",
+    "RZ",
+    "Action",
+    "Behaviour",
+    "Control",
+    "Instruction",
+    "Kind",
+    "Mma",
+    "Operand",
+    "Space",
+    "parse_instruction",
+]

@@ -1,0 +1,35 @@
+"""Bit counting that compiles to one machine instruction."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, overload
+
+
+def count_bits(mask: int) -> int:
+    """How many bits of a non-negative `mask` are set."""
+    return int(mask).bit_count()
+
+
+def lowest_bit(mask: int) -> int:
+    """The position of the lowest set bit of `mask`, which is not zero."""
+    return (int(mask) & -int(mask)).bit_length() - 1
+
+
+def _compile_as(function: Callable[[int], int], emit: Callable[[Any, Any], Any]) -> None:
+    @intrinsic
+    def instruction(typing_context: Any, mask: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return emit(builder, args[0])
+
+        return types.int64(types.int64), generate
+
+    overload(function, strict=False, jit_options={"_nrt": False, "forceinline": True})(
+        lambda mask: lambda mask: instruction(mask)
+    )
+
+
+_compile_as(count_bits, lambda builder, mask: builder.ctpop(mask))
+_compile_as(lowest_bit, lambda builder, mask: builder.cttz(mask, ir.Constant(ir.IntType(1), 0)))

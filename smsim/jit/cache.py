@@ -1,0 +1,101 @@
+"""A cache of compiled functions that is never stale.
+
+numba's own cache misses a change to a callee in another file. This one names each entry after the
+contents of every source file that the function's module imports, directly or not. It lives in the
+user's cache folder (or `SMSIM_CACHE_DIR`), so a read-only install works, and each entry is one
+file written atomically, so parallel first runs are safe.
+"""
+
+import hashlib
+import os
+import pickle
+import re
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import caching, compiler, config, serialize
+from platformdirs import user_cache_path
+
+from smsim.errors import InputError
+from smsim.files import replacing
+
+compile_listeners: list[Callable[[str], None]] = []
+"""Each is told the function's module just before a compilation."""
+
+_KEPT_SECONDS = 30 * 24 * 3600
+_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(rb"^from (smsim[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SMSIM_CACHE_DIR") or user_cache_path("smsim"))
+
+
+class SourceCache(caching.NullCache):
+    """What a numba dispatcher asks for a function before compiling it."""
+
+    def __init__(self, function: Callable[..., Any], module: str | None = None) -> None:
+        self._module = module or function.__module__
+        self._name = f"{self._module}.{function.__name__}"
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        path = self._path(sig, target_context.codegen())
+        with suppress(OSError):
+            checksum, payload = (data := path.read_bytes())[:32], data[32:]
+            if hashlib.sha256(payload).digest() == checksum:
+                with suppress(OSError):
+                    path.touch()
+                return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
+        for listener in compile_listeners:
+            listener(self._module)
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals:
+            return
+        path, payload = self._path(sig, cres.codegen), serialize.dumps(cres._reduce())
+        with suppress(OSError, InputError):  # with nowhere to write, every run compiles
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as scratch:
+                scratch.write_bytes(hashlib.sha256(payload).digest() + payload)
+            for old in path.parent.glob("smsim.*.nbc"):
+                if time.time() - old.stat().st_mtime > _KEPT_SECONDS:
+                    old.unlink()
+
+    def _path(self, sig: Any, codegen: Any) -> Path:
+        toolchain = (sys.version, numba.__version__, codegen.magic_tuple(), config.BOUNDSCHECK)
+        arguments = str(getattr(sig, "args", sig))
+        key = repr((toolchain, arguments, _sources_digest(self._module))).encode()
+        return cache_folder() / f"{self._name}-{hashlib.sha256(key).hexdigest()[:24]}.nbc"
+
+
+def _sources_digest(module: str) -> str:
+    digests: dict[str, str] = {}
+    pending = [module]
+    while pending:
+        name = pending.pop()
+        if name not in digests and (found := _read_module(name)):
+            digests[name], imported = found
+            pending += imported
+    return hashlib.sha256(repr(sorted(digests.items())).encode()).hexdigest()
+
+
+@cache
+def _read_module(name: str) -> tuple[str, list[str]] | None:
+    """The digest of a module's source, and the names that may be modules which it imports."""
+    stem = _ROOT.joinpath(*name.split("."))
+    path = next((p for p in (stem.with_suffix(".py"), stem / "__init__.py") if p.is_file()), None)
+    if path is None:
+        return None
+    source, imported = path.read_bytes(), []
+    for package, members in _IMPORT.findall(source):
+        lower_case = re.findall(rb"\b[a-z]\w*", members)
+        imported += [package.decode(), *((package + b"." + word).decode() for word in lower_case)]
+    return hashlib.sha256(source).hexdigest(), imported

@@ -1,0 +1,279 @@
+"""The keys of a machine file, with their limits. Times are SM cycles unless a name says otherwise.
+
+The engine runs without bounds checks, so whatever passes these checks must be safe for it.
+"""
+
+from collections.abc import Collection
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from smsim.errors import suggest
+from smsim.isa import FORMAT_BITS
+
+FORMAT_VERSION = 1
+MAX_PARTITIONS = 8
+MAX_WARPS_PER_PARTITION = 32
+MAX_WARPS = 128
+MAX_PIPES = 16
+MAX_QUEUE = 64
+MAX_SLICES = 256
+
+Cycles = Annotated[int, Field(ge=0, le=10**9)]
+Latency = Annotated[int, Field(ge=1, le=10**9)]
+Count = Annotated[int, Field(ge=1, le=1 << 24)]
+Size = Annotated[int, Field(ge=0, le=1 << 24)]
+Rate = Annotated[float, Field(ge=0.001, le=1e9)]
+Duration = Annotated[float, Field(ge=0, le=1e6)]
+Feature = Literal[
+    "ldmatrix", "stmatrix", "cp_async", "redux", "sparsity", "mbarrier", "wgmma", "tma",
+    "clusters", "setmaxnreg", "tcgen05",
+]  # fmt: skip
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+
+class Chip(Section):
+    gpcs: Annotated[list[Annotated[int, Field(ge=1, le=256)]], Field(min_length=1, max_length=32)]
+    """SMs in each GPC."""
+    sms_per_tpc: Count
+    clock_mhz: Rate
+    tensor_clock_mhz: Rate
+    """The clock at which the vendor quotes tensor peaks."""
+    start_cycles: Cycles
+    """From a launch's first block reaching an SM to its first instruction fetch."""
+    block_gap: Cycles
+    """From the end of a block to the start of the one that takes its place."""
+    dispatch_interval: Duration
+    """Between blocks, over the whole chip."""
+    warp_launch_interval: Duration
+    """Between the warps that one SM starts."""
+
+    @property
+    def sms(self) -> int:
+        return sum(self.gpcs)
+
+
+class Sm(Section):
+    partitions: Annotated[int, Field(ge=1, le=MAX_PARTITIONS)]
+    warps_per_partition: Annotated[int, Field(ge=1, le=MAX_WARPS_PER_PARTITION)]
+    warp_size: Literal[32, 64]
+    registers_per_partition: Count
+    register_unit: Count
+    """A warp's registers are allocated in multiples of this."""
+    max_registers_per_thread: Count
+    max_threads_per_block: Count
+    max_blocks: Annotated[int, Field(ge=1, le=MAX_WARPS)]
+    issue_period: Annotated[int, Field(ge=1, le=64)] = 1
+    """The schedulers take turns: each may issue once in this many cycles."""
+    issue_width: Annotated[int, Field(ge=1, le=8)] = 1
+    """Instructions in one turn, each from another warp and to another pipe."""
+
+    @property
+    def max_warps(self) -> int:
+        return self.partitions * self.warps_per_partition
+
+
+class Pipe(Section):
+    lanes: Count
+    """Per SM."""
+    units: Literal[1, 2] = 1
+    """A partition's lanes form this many units, each of which takes whole instructions."""
+    shared: bool = False
+    """One unit serves all the partitions, in order of issue."""
+    queue: Annotated[int, Field(ge=0, le=MAX_QUEUE)] = 0
+    """Instructions of one partition that can wait for the unit. With none, the warp waits."""
+    partition_interval: Latency = 1
+    """The least time between two instructions from one partition."""
+    shares: str | None = None
+    """Another pipe, whose unit this one takes turns on."""
+
+
+class TimingClass(Section):
+    pipe: str
+    latency: Latency
+    """From the start in the pipe to the issue of an instruction that needs the result."""
+    passes: Annotated[int, Field(ge=0, le=1024)] = 1
+    """How many times it goes through the pipe. With none, it only takes an issue slot."""
+    first_unit_only: bool = False
+    scoreboard: Literal["wait", "short", "long"] = "wait"
+    """The stall that a warp shows while it waits for the result."""
+    read_latency: Latency = 1
+    """From the start in the pipe until the source registers may be overwritten."""
+
+
+class Branch(Section):
+    taken: Cycles
+    """From a taken branch to the warp's next issue."""
+    not_taken: Cycles
+    divergence: Cycles
+    """Added when the warp splits, or switches to other lanes."""
+
+
+class Barrier(Section):
+    latency: Cycles
+    """From the last arrival to the first release."""
+    per_warp: Duration
+    """For which each arrival occupies the SM's barrier unit."""
+
+
+class Registers(Section):
+    banks: Annotated[int, Field(ge=0, le=2)]
+    """Each gives one operand a cycle. With none, operands never conflict."""
+    read_slack: Cycles
+    """How far reads may lag behind issue before the scheduler is held up."""
+
+
+class Fetch(Section):
+    """Instruction and constant caches, which only real launches go through."""
+
+    instruction_kb: Count
+    prefetch_lines: Annotated[int, Field(ge=0, le=64)]
+    miss_latency: Cycles
+    """Added to that of L2 or DRAM."""
+    constant_line_bytes: Literal[32, 64, 128, 256]
+    constant_miss_latency: Cycles
+
+
+class Tensor(Section):
+    fma_per_cycle: dict[str, Rate]
+    """Dense multiply-adds per SM, by input format."""
+    sync_efficiency: Annotated[float, Field(gt=0.001, le=1)] = 1.0
+    """The share of that rate which `mma.sync` reaches."""
+    async_latency: Cycles = 0
+    """From the end of an asynchronous product to the release of whoever waits for it."""
+    async_queue: Annotated[int, Field(ge=1, le=MAX_QUEUE)] = 1
+    tmem_columns: Annotated[int, Field(ge=0, le=4096)] = 0
+
+
+class Shared(Section):
+    sizes_kb: Annotated[list[Size], Field(min_length=1)]
+    """What the driver can carve out of L1."""
+    max_block_bytes: Size
+    reserved_bytes: Size
+    """Added to each block."""
+    unit_bytes: Count
+    atomic_cycles: Latency
+    """Per pass of an atomic."""
+
+
+class L1(Section):
+    size_kb: Annotated[int, Field(ge=0, le=1 << 14)]
+    """With the shared memory that is carved out of it."""
+    ways: Annotated[int, Field(ge=1, le=64)]
+    lines_per_cycle: Rate
+    """Tag look-ups."""
+    read_bytes_per_cycle: Rate
+    """From L2 to one SM."""
+    write_bytes_per_cycle: Rate
+
+
+class L2(Section):
+    size_kb: Annotated[int, Field(ge=1, le=1 << 20)]
+    ways: Annotated[int, Field(ge=1, le=64)]
+    partitions: Annotated[int, Field(ge=1, le=16)]
+    slices: Annotated[int, Field(ge=1, le=MAX_SLICES)]
+    bytes_per_cycle: Rate
+    """Over all slices."""
+    latency: Cycles
+    """What a hit in the SM's own partition adds to an L1 hit."""
+    far_latency: Cycles
+    """What going on to another partition adds."""
+    atomic_cycles: Duration
+    """For each update of one address."""
+
+
+class Dram(Section):
+    gbps: Rate
+    """Gigabytes a second at the pins."""
+    efficiency: Annotated[float, Field(gt=0.001, le=1)]
+    channels: Annotated[int, Field(ge=1, le=MAX_SLICES)]
+    fetch_bytes: Literal[32, 64, 128]
+    latency: Cycles
+    """What an idle DRAM adds to an L2 hit."""
+
+
+class Memory(Section):
+    fixed_latency: Cycles = 0
+    """Above zero, every global access takes this long, and there are no caches."""
+    fence_latency: Cycles
+    """What a fence wider than the block adds, once the warp's stores have landed."""
+
+
+class Async(Section):
+    """TMA, mbarriers and clusters."""
+
+    tma_latency: Cycles = 0
+    tma_bytes_per_cycle: Rate = 128.0
+    mbarrier_latency: Cycles = 0
+    """From the end of a phase to the release of those who wait for it."""
+    cluster_barrier_latency: Cycles = 0
+    remote_latency: Cycles = 0
+    """What reaching another block's shared memory adds."""
+    max_cluster: Annotated[int, Field(ge=1, le=16)] = 1
+
+
+class Machine(Section):
+    format: Literal[1]
+    name: str
+    title: str
+    target: Annotated[str, Field(pattern=r"^(sm_\d{2,3}|gfx\w+)$")]
+    basis: Literal["measured", "published", "estimated"]
+    rests_on: str
+    """One sentence on where the timing comes from."""
+    features: list[Feature]
+    chip: Chip
+    sm: Sm
+    pipes: Annotated[dict[str, Pipe], Field(max_length=MAX_PIPES)]
+    classes: dict[str, TimingClass]
+    opcodes: dict[str, str] = {}
+    """Opcodes, with any leading modifiers, that are new or belong to another class here."""
+    branch: Branch
+    barrier: Barrier
+    registers: Registers
+    fetch: Fetch
+    tensor: Tensor
+    shared: Shared
+    l1: L1
+    l2: L2
+    dram: Dram
+    memory: Memory
+    asynchronous: Async = Async()
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        for name, timing in self.classes.items():
+            _require(f"classes.{name}.pipe", timing.pipe, self.pipes)
+        for name, timing_class in self.opcodes.items():
+            _require(f"opcodes.{name}", timing_class, self.classes)
+        for name in self.tensor.fma_per_cycle:
+            _require("tensor.fma_per_cycle", name, FORMAT_BITS)
+        for name, pipe in self.pipes.items():
+            if pipe.shares is not None:
+                own = {key: other for key, other in self.pipes.items() if other.shares is None}
+                _require(f"pipes.{name}.shares", pipe.shares, own)
+            unit = self.pipes[pipe.shares or name]
+            if max(pipe.units, unit.units) > 1 and (pipe.shares or pipe.shared or pipe.queue):
+                raise ValueError(f"pipes.{name}: a pipe of two units cannot be shared or queued")
+        if self.sm.max_warps > MAX_WARPS:
+            raise ValueError(f"sm: {self.sm.max_warps} warps in an SM; the limit is {MAX_WARPS}")
+        if self.chip.sms > 1024:
+            raise ValueError(f"chip.gpcs: {self.chip.sms} SMs; the limit is 1024")
+        return self
+
+    def interval(self, pipe: str) -> int:
+        """Cycles for which one pass of a warp instruction takes a unit of `pipe`."""
+        spec = self.pipes[pipe]
+        return -(-self.sm.warp_size * self.units(pipe) // spec.lanes)
+
+    def units(self, pipe: str) -> int:
+        """How many instructions an SM's `pipe` works on at once."""
+        spec = self.pipes[pipe]
+        return 1 if spec.shared else self.sm.partitions * spec.units
+
+
+def _require(key: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise ValueError(f"{key}: there is no '{name}'{suggest(name, known)}")

@@ -1,0 +1,1 @@
+"""Warp scheduling policies."""

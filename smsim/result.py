@@ -1,0 +1,206 @@
+"""What a simulation found. Views read Results and nothing else."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smsim.isa import Instruction
+from smsim.machine import Machine
+
+FORMAT_VERSION = 1
+Counts = NDArray[np.int64]
+
+
+class Stall(IntEnum):
+    """Why a resident warp did or did not issue in a cycle, in Nsight Compute's words."""
+
+    selected = 0
+    not_selected = 1
+    wait = 2
+    short_scoreboard = 3
+    long_scoreboard = 4
+    math_pipe_throttle = 5
+    mio_throttle = 6
+    lg_throttle = 7
+    barrier = 8
+    membar = 9
+    branch_resolving = 10
+    no_instruction = 11
+    imc_miss = 12
+    dispatch_stall = 13
+    drain = 14
+    sleeping = 15
+    gmma = 16
+
+
+@dataclass(frozen=True)
+class PipeUse:
+    instructions: int
+    utilisation: float
+    """The share of the run for which the pipe was busy, over the SMs that held a block."""
+
+
+@dataclass(frozen=True)
+class MemoryUse:
+    """Counts for the whole run. Sectors are 32 bytes."""
+
+    global_load_sectors: int = 0
+    global_store_sectors: int = 0
+    l1_sectors: int = 0
+    """Those looked up by loads, local memory included."""
+    l1_hits: int = 0
+    l2_sectors: int = 0
+    l2_hits: int = 0
+    dram_read_bytes: int = 0
+    dram_write_bytes: int = 0
+    shared_passes: int = 0
+    bank_conflicts: int = 0
+    """Passes beyond those that the accesses' widths need."""
+
+    @property
+    def l1_hit_rate(self) -> float | None:
+        return self.l1_hits / self.l1_sectors if self.l1_sectors else None
+
+    @property
+    def l2_hit_rate(self) -> float | None:
+        return self.l2_hits / self.l2_sectors if self.l2_sectors else None
+
+
+@dataclass(frozen=True)
+class SmUse:
+    """One SM's part. Its number is its place in `Result.sms`."""
+
+    gpc: int
+    blocks: int
+    active_cycles: int
+    warp_instructions: int
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Utilisation from 0 to 1 in equal bins of time, whose number does not grow with the run."""
+
+    bin_cycles: int
+    series: dict[str, NDArray[np.float64]]
+    """Each pipe, then `issue`, and `l2` and `dram` for their bandwidth."""
+
+
+ISSUE = np.dtype([(name, np.int64) for name in ("cycle", "done", "slot", "block", "warp", "index")])
+BLOCK = np.dtype([(name, np.int64) for name in ("block", "sm", "start", "end")])
+ABSENT = 255
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """Every cycle of every warp slot of the first SM, for a stretch of the run.
+
+    Slot `s` belongs to scheduler `s % partitions`. While a warp is ready but not issued, its
+    throttled cycles are drawn before its `not_selected` ones; only their totals are exact.
+    """
+
+    start: int
+    stalls: NDArray[np.uint8]
+    """By slot and cycle: a `Stall`, or `ABSENT` where the slot is empty."""
+    instructions: NDArray[np.int32]
+    """By slot and cycle: the index in `Result.profile` of the instruction issued or waited for."""
+    issues: NDArray[Any]
+    """`ISSUE` records in order of issue. `done` is the cycle at which the result is ready."""
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Counts for each static instruction, kernel after kernel. A stall is charged to the
+    instruction that is waiting to issue, and `drain` to a warp's last."""
+
+    instructions: tuple[Instruction, ...]
+    pipes: tuple[str, ...]
+    executions: Counts
+    stalls: Counts
+    """By instruction and `Stall`."""
+
+
+@dataclass(frozen=True)
+class KernelRun:
+    name: str
+    cycles: int
+    warp_instructions: int
+    blocks: int
+    warps_per_block: int
+    blocks_per_sm: int
+    limiter: str
+    """What keeps `blocks_per_sm` from being larger."""
+    first_instruction: int = 0
+    """Where its instructions start in `Result.profile`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    name: str
+    machine: Machine
+    policy: str
+    engine: str
+    cycles: int
+    """For which the busiest SM held a warp, summed over the kernels."""
+    kernels: tuple[KernelRun, ...]
+    thread_instructions: int
+    pipes: dict[str, PipeUse]
+    flops: dict[str, int]
+    """Operations by pipe and format, such as `fp32` and `tensor_bf16`. A multiply-add is two."""
+    memory: MemoryUse
+    sms: tuple[SmUse, ...]
+    """Those that were available to the run."""
+    profile: Profile
+    warp_stalls: Counts
+    """By a warp's number in its block and `Stall`, summed over the blocks."""
+    warp_cycles: int
+    """Cycles for which warps were resident. The stalls add up to this."""
+    timeline: Timeline
+    blocks: NDArray[Any]
+    """`BLOCK` records, for the first 65,536 blocks of each kernel."""
+    window: Window | None = None
+    estimate: bool = False
+    """Extrapolated from a sample of the blocks."""
+    notes: tuple[str, ...] = field(default=())
+
+    @property
+    def gpu(self) -> str:
+        return self.machine.name
+
+    @property
+    def warp_instructions(self) -> int:
+        return int(self.profile.executions.sum())
+
+    @property
+    def stalls(self) -> dict[str, int]:
+        totals = self.profile.stalls.sum(axis=0)
+        return {reason.name: int(totals[reason]) for reason in Stall}
+
+    @property
+    def active_sms(self) -> int:
+        return sum(sm.blocks > 0 for sm in self.sms)
+
+    @property
+    def ipc(self) -> float:
+        """Warp instructions per cycle, over all SMs together."""
+        return self.warp_instructions / max(self.cycles, 1)
+
+    @property
+    def seconds(self) -> float:
+        return max(self.cycles, 1) / (self.machine.chip.clock_mhz * 1e6)
+
+    @property
+    def flops_per_second(self) -> float:
+        return sum(self.flops.values()) / self.seconds
+
+    @property
+    def dram_bytes_per_second(self) -> float:
+        return (self.memory.dram_read_bytes + self.memory.dram_write_bytes) / self.seconds
+
+    def __repr__(self) -> str:
+        return (
+            f"<Result of {self.name} on {self.gpu} with {self.policy}: "
+            f"{self.cycles:,} cycles, {self.warp_instructions:,} warp instructions>"
+        )

@@ -1,0 +1,1 @@
+"""Running a workload on a machine."""

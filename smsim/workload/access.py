@@ -1,0 +1,197 @@
+"""From the addresses of a warp's lanes to what the memory system sees: passes and sectors."""
+
+import numpy as np
+
+from smsim.isa import Space
+from smsim.jit import entry, helper, hot
+from smsim.jit.bits import count_bits, lowest_bit
+from smsim.jit.records import Ints, Words
+from smsim.workload import tape
+
+BANKS = 32
+MAX_ACCESS_WORDS = 1 + 64 * 8
+"""The most that `write_access` writes."""
+SCRATCH_LENGTH = 512
+"""Of the int64 array that `write_access` needs."""
+
+PLAIN, ATOMIC, MATRIX = range(3)
+"""Lanes on one word share a pass if `PLAIN` and queue if `ATOMIC`. `MATRIX` is `ldmatrix` and
+`stmatrix`: give the lanes that supply a row (8, 16 or 32), each 16 bytes wide."""
+
+_SHARED, _LOCAL, _GLOBAL = int(Space.SHARED), int(Space.LOCAL), int(Space.GLOBAL)
+
+
+@helper
+def write_access(
+    out: Words, at: int, addresses: Ints, mask: int, width: int, space: int, use: int, scratch: Ints
+) -> int:
+    """Write the payload of an access of `width` bytes by the lanes in `mask`, and return its end.
+
+    Shared and local addresses are offsets. `use` is `PLAIN`, `ATOMIC` or `MATRIX`.
+    """
+    end, value = at + 1, 0
+    if space == _LOCAL:
+        end = _write_local_lines(out, end, addresses, mask, width)
+        passes = end - at - 1
+    elif mask == 0xFFFFFFFF and _is_one_aligned_run(addresses, width):
+        passes = max(1, width >> 2)
+        if space == _GLOBAL:
+            end = _write_run(out, end, addresses[0], 32 * width)
+    else:
+        passes = bank_passes(addresses, mask, width, use, scratch)
+        if space == _GLOBAL:
+            end, sectors = _write_lines(out, end, addresses, mask)
+            value = tape.PARTIAL if count_bits(mask) * width < sectors * tape.SECTOR_BYTES else 0
+    crowd = _largest_crowd(addresses, mask) if use == ATOMIC else 1
+    value |= tape.access_value(passes, space, tape.ANY_LEVEL, crowd)
+    out[at] = tape.descriptor(end - at - 1, value)
+    return end
+
+
+@hot
+def _is_one_aligned_run(addresses: Ints, width: int) -> bool:
+    stray = addresses[0] & tape.SECTOR_BYTES - 1
+    for lane in range(32):
+        stray |= addresses[lane] - addresses[0] - lane * width
+    return bool(stray == 0)
+
+
+@hot
+def _write_run(out: Words, end: int, start: int, length: int) -> int:
+    sectors = (1 << (length >> 5)) - 1 << (start >> 5 & 3)
+    line = start >> 7
+    while sectors:
+        out[end] = tape.line_word(line, sectors & 15)
+        end, line, sectors = end + 1, line + 1, sectors >> 4
+    return end
+
+
+@hot
+def _write_lines(out: Words, first: int, addresses: Ints, mask: int) -> tuple[int, int]:
+    """Coalesce. Returns the end of the lines and the number of sectors."""
+    end, sectors = first, 0
+    while mask:
+        address = addresses[lowest_bit(mask)]
+        mask &= mask - 1
+        end, added = _merge(out, first, end, tape.line_word(address >> 7, 1 << (address >> 5 & 3)))
+        sectors += added
+    return end, sectors
+
+
+@hot
+def _write_local_lines(out: Words, first: int, addresses: Ints, mask: int, width: int) -> int:
+    end = first
+    while mask:
+        lane = lowest_bit(mask)
+        mask &= mask - 1
+        for word in range(max(1, width >> 2)):
+            line = tape.line_word((addresses[lane] >> 2) + word, 1 << (lane >> 3 & 3))
+            end, _ = _merge(out, first, end, line)
+    return end
+
+
+@hot
+def _merge(out: Words, first: int, end: int, word: int) -> tuple[int, int]:
+    """Add one sector to the lines so far. Returns their end, and 1 if the sector is new."""
+    at = end - 1
+    while at >= first and out[at] >> 4 != word >> 4:
+        at -= 1
+    if at < first:
+        out[end] = word
+        return end + 1, 1
+    is_new = 1 if out[at] & word & 15 == 0 else 0
+    out[at] |= word
+    return end, is_new
+
+
+@helper
+def bank_passes(addresses: Ints, mask: int, width: int, use: int, scratch: Ints) -> int:
+    """Cycles of the data array, whose 32 banks each give one 4-byte word a cycle.
+
+    Lanes are served in groups that ask for 128 bytes together: the whole warp, its halves or its
+    quarters. Where neighbouring lanes share their addresses in pairs, groups are twice as large.
+    """
+    words = max(1, width >> 2)
+    group = BANKS // words
+    if words > 1 and use == PLAIN and (_paired(addresses, mask, 1) or _paired(addresses, mask, 2)):
+        group *= 2
+    shift = lowest_bit(words) + 2
+    passes, lanes = 0, (1 << group) - 1
+    while mask:
+        if mask & lanes:
+            passes += _worst_bank(addresses, mask & lanes, shift, BANKS // words - 1, use, scratch)
+        mask &= ~lanes
+        lanes <<= group
+    return passes
+
+
+@hot
+def _paired(addresses: Ints, mask: int, distance: int) -> bool:
+    for lane in range(32):
+        both_active = mask >> lane & mask >> (lane ^ distance) & 1
+        if both_active and addresses[lane] != addresses[lane ^ distance]:
+            return False
+    return True
+
+
+@hot
+def _worst_bank(
+    addresses: Ints, lanes: int, shift: int, banks: int, use: int, scratch: Ints
+) -> int:
+    """The most different elements that `lanes` ask of one bank.
+
+    `scratch` holds the first element of each bank, then the count for each, then further elements.
+    """
+    taken, worst, further = 0, 1, 2 * BANKS
+    while lanes:
+        element = addresses[lowest_bit(lanes)] >> shift
+        lanes &= lanes - 1
+        bank = element & banks
+        if not taken >> bank & 1:
+            taken |= 1 << bank
+            scratch[bank], scratch[BANKS + bank] = element, 1
+        elif use == ATOMIC or (scratch[bank] != element and _absent(scratch, further, element)):
+            scratch[further] = element
+            further += 1
+            scratch[BANKS + bank] += 1
+            worst = max(worst, scratch[BANKS + bank])
+    return worst
+
+
+@hot
+def _absent(scratch: Ints, end: int, element: int) -> bool:
+    matches = 0
+    for at in range(2 * BANKS, end):
+        matches += scratch[at] == element
+    return matches == 0
+
+
+@helper
+def _largest_crowd(addresses: Ints, mask: int) -> int:
+    largest = 0
+    while count_bits(mask) > largest:
+        address, alike = addresses[lowest_bit(mask)], 0
+        for lane in range(32):
+            alike |= (addresses[lane] == address) << lane
+        largest = max(largest, count_bits(alike & mask))
+        mask &= ~alike
+    return largest
+
+
+def access_payload(
+    addresses: list[int], mask: int, width: int, space: Space, use: int = PLAIN
+) -> list[int]:
+    """`write_access` for Python callers: the descriptor, then the lines."""
+    out, lanes = np.zeros(MAX_ACCESS_WORDS, np.uint32), np.zeros(32, np.int64)
+    lanes[: len(addresses)] = addresses
+    end = _write_at_start(
+        out, lanes, mask, width, int(space), use, np.zeros(SCRATCH_LENGTH, np.int64)
+    )
+    return [int(word) for word in out[:end]]
+
+
+@entry
+def _write_at_start(
+    out: Words, addresses: Ints, mask: int, width: int, space: int, use: int, scratch: Ints
+) -> int:
+    return write_access(out, 0, addresses, mask, width, space, use, scratch)

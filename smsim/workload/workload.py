@@ -1,0 +1,124 @@
+"""The one form that every input becomes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from smsim.errors import InputError
+from smsim.isa import Instruction
+from smsim.workload import tape
+from smsim.workload.store import BlockSource, BlockStore, Fixed
+
+MAX_BLOCKS = 1 << 26
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """A table of instructions, and what each warp of each block does with them.
+
+    It holds no timing, so every policy and machine replays the same instructions. Blocks are
+    numbered cluster by cluster, and by rank within a cluster.
+    """
+
+    name: str
+    instructions: tuple[Instruction, ...] = field(repr=False)
+    """Either all have control bits, or none has."""
+    source: BlockSource | Fixed = field(repr=False)
+    threads: int
+    """Per block."""
+    blocks: int = 1
+    cluster: int = 1
+    """Blocks per cluster."""
+    registers: int = 32
+    """Per thread."""
+    shared_bytes: int = 0
+    """Per block, static and dynamic, without what the driver reserves."""
+    warp_size: int = 32
+    target: str | None = None
+    """What the code was built for, such as `sm_90a`, or `cdna` for AMD mnemonics."""
+    launched: bool = False
+    """A real launch: it uses the whole chip unless told otherwise, and pays for dispatch."""
+    cold_code: bool = False
+    """Instructions and constants are fetched through caches that start empty."""
+    notes: list[str] = field(default_factory=list)
+    """What a user should know about any result. The source may add to them as it runs."""
+    store: BlockStore = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for what, count, most in (
+            ("instructions", len(self.instructions), tape.MAX_INSTRUCTIONS),
+            ("blocks", self.blocks, MAX_BLOCKS),
+            ("threads in a block", self.threads, 1 << 16),
+        ):
+            if not 1 <= count <= most:
+                raise InputError(f"{self.name}: {count:,} {what}; there must be 1 to {most:,}")
+        if self.cluster < 1 or self.blocks % self.cluster:
+            raise InputError(
+                f"{self.name}: {self.blocks} blocks do not divide into clusters of {self.cluster}"
+            )
+        object.__setattr__(self, "store", BlockStore(self.source, self.blocks))
+
+    @property
+    def warps(self) -> int:
+        """Per block."""
+        return -(-self.threads // self.warp_size)
+
+    @property
+    def has_control_bits(self) -> bool:
+        return self.instructions[0].control is not None
+
+    def stream(self, block: int, warp: int) -> Iterator["Step"]:
+        """What one warp does, with its loops unrolled. For slow and simple readers."""
+        first = block - block % self.cluster
+        words, offsets = self.store.fetch(np.arange(first, first + self.cluster))
+        record = int(offsets[block - first])
+        at = record + int(words[record + warp])
+        loops: list[tuple[int, int]] = []
+        while (word := int(words[at])) != tape.END:
+            at += 1
+            if word == tape.LOOP:
+                loops.append((at + 1, int(words[at])))
+                at += 1
+            elif word == tape.NEXT:
+                body, left = loops.pop()
+                if left > 1:
+                    loops.append((body, left - 1))
+                    at = body
+            else:
+                value, payload = 0, []
+                if word & tape.HAS_PAYLOAD:
+                    length = tape.length_of(int(words[at]))
+                    value, payload = (
+                        tape.value_of(int(words[at])),
+                        words[at + 1 :][:length].tolist(),
+                    )
+                    at += 1 + length
+                yield Step(word & tape.INDEX_MASK, tape.lanes_of(word), word, value, tuple(payload))
+
+
+class Step(NamedTuple):
+    """One entry of a warp's stream."""
+
+    instruction: int
+    lanes: int
+    header: int
+    value: int
+    payload: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """Kernels that run one after the other, with L2 kept warm between them."""
+
+    name: str
+    kernels: tuple[Kernel, ...]
+    uploads: tuple[tuple[int, int], ...] = ()
+    """The address and size of each buffer that the host fills. A warm start has them in L2."""
+    persisting: tuple[int, int] | None = None
+    """The address and size of a window that L2 evicts last."""
+
+    @classmethod
+    def of(cls, kernel: Kernel) -> "Workload":
+        return cls(kernel.name, (kernel,))
