@@ -2,9 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: test lint
+.PHONY: test fuzz lint
 test: $(VENV)/.ready
 	$(BIN)/pytest -q -n 2
+
+fuzz: $(VENV)/.ready
+	HYPOTHESIS_PROFILE=long $(BIN)/pytest -q -n 2 -m fuzz
 
 lint: $(VENV)/.ready
 	$(BIN)/ruff check .
