@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from smsim.errors import InputError
 
 MAX_TEXT_BYTES = 256 << 20
@@ -25,6 +27,11 @@ def bundled(folder: str) -> Path:
     """Where `configs` or `traces` is: inside an installed package, or beside it in a clone."""
     package = Path(__file__).parent
     return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def cache_folder() -> Path:
+    """Where compiled functions and disassembly are kept between runs."""
+    return Path(os.environ.get("SMSIM_CACHE_DIR") or user_cache_path("smsim"))
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:

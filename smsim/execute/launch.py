@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from smsim.isa import Instruction
@@ -42,11 +43,20 @@ class Program:
     symbols: tuple[Symbol, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Buffer:
     """An argument that points to a fresh allocation with these contents, which stay unchanged."""
 
     contents: NDArray[Any]
+    """A generated buffer makes them on first use: ask only if their values are needed."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.contents.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return self.contents.nbytes
 
 
 @dataclass(frozen=True)

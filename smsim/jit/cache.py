@@ -7,7 +7,6 @@ file written atomically, so parallel first runs are safe.
 """
 
 import hashlib
-import os
 import pickle
 import re
 import sys
@@ -20,10 +19,9 @@ from typing import Any
 
 import numba
 from numba.core import caching, compiler, config, serialize
-from platformdirs import user_cache_path
 
 from smsim.errors import InputError
-from smsim.files import replacing
+from smsim.files import cache_folder, replacing
 
 compile_listeners: list[Callable[[str], None]] = []
 """Each is told the function's module just before a compilation."""
@@ -31,10 +29,6 @@ compile_listeners: list[Callable[[str], None]] = []
 _KEPT_SECONDS = 30 * 24 * 3600
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (smsim[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SMSIM_CACHE_DIR") or user_cache_path("smsim"))
 
 
 class SourceCache(caching.NullCache):

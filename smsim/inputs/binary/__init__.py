@@ -1,0 +1,1 @@
+"""Machine code: cubins, fat binaries, and the sources that compile to them."""

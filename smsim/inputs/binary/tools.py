@@ -1,0 +1,73 @@
+"""Finding and running NVIDIA's tools, and keeping what they print."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from smsim.errors import InputError, missing_extra
+from smsim.files import cache_folder, replacing
+
+MAX_TOOL_SECONDS = 600
+
+_EXTRAS = {"nvdisasm": "sass", "cuobjdump": "sass", "nvcc": "nvcc"}
+_CAUSES = ("error", "fatal")
+
+
+def find_tool(name: str, purpose: str) -> str:
+    """The user's own copy of a tool, or else the one in NVIDIA's wheel."""
+    found = shutil.which(name) or shutil.which(name, path=os.pathsep.join(_tool_folders()))
+    if found is None:
+        raise missing_extra(f"{name} was not found: {purpose}", _EXTRAS[name])
+    return found
+
+
+def _tool_folders() -> list[str]:
+    wheels = find_spec("nvidia")
+    roots = (wheels.submodule_search_locations or []) if wheels else []
+    toolkits = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")]
+    return [str(Path(toolkit, "bin")) for toolkit in toolkits if toolkit] + [
+        str(folder) for root in roots for folder in sorted(Path(root).glob("cu*/bin"), reverse=True)
+    ]
+
+
+def run_tool(tool: str, arguments: list[str], folder: Path) -> bytes:
+    """What a tool prints when run in a scratch folder. A failure gives its first complaint."""
+    name = Path(tool).stem
+    try:
+        done = subprocess.run(
+            [str(Path(tool).absolute()), *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=MAX_TOOL_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise InputError(f"{name} did not finish within {MAX_TOOL_SECONDS} seconds") from None
+    except OSError as error:
+        raise InputError(f"cannot run {tool}: {error.strerror}") from None
+    if done.returncode:
+        lines = (done.stderr or done.stdout[-1000:]).decode(errors="replace").splitlines()
+        causes = [line for line in lines if any(word in line.lower() for word in _CAUSES)]
+        cause = (causes or lines or [f"exit status {done.returncode}"])[0]
+        raise InputError(f"{name} failed: {' '.join(cause.split())[:300]}")
+    return done.stdout
+
+
+def cached(kind: str, key: bytes, make: Callable[[], bytes]) -> bytes:
+    """The result of `make`, kept in the user's cache folder under the digest of `key`."""
+    path = cache_folder() / kind / hashlib.sha256(key).hexdigest()
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:32] == hashlib.sha256(stored[32:]).digest():
+            return stored[32:]
+    made = make()
+    with suppress(OSError, InputError):  # a cache that cannot be written only costs time
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as scratch:
+            scratch.write_bytes(hashlib.sha256(made).digest() + made)
+    return made
