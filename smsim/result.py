@@ -1,14 +1,19 @@
 """What a simulation found. Views read Results and nothing else."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from smsim.isa import Instruction
 from smsim.machine import Machine
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
 Counts = NDArray[np.int64]
@@ -198,6 +203,43 @@ class Result:
     @property
     def dram_bytes_per_second(self) -> float:
         return (self.memory.dram_read_bytes + self.memory.dram_write_bytes) / self.seconds
+
+    def to_dict(self, details: bool = False) -> dict[str, Any]:
+        """What `--json` prints. `details` adds each warp, SM and instruction, and the timeline."""
+        from smsim.views.records import DETAILS, result_record
+
+        return result_record(self, DETAILS if details else ())
+
+    def plot(
+        self, path: str | PathLike[str] | None = None, charts: Sequence[str] | None = None
+    ) -> "Figure":
+        """Draw `charts`, by default all that apply, and save them if `path` is given."""
+        from smsim.views.pictures import plot_run
+
+        return plot_run(self, path, charts)
+
+    def write_html(self, path: str | PathLike[str]) -> None:
+        """Write one page that works offline."""
+        from smsim.views.page import write_page
+
+        write_page([self], path)
+
+    def write_perfetto(self, path: str | PathLike[str]) -> None:
+        """Write tracks per pipe, warp and SM for Perfetto's viewer."""
+        from smsim.views.perfetto import write_trace
+
+        write_trace(self, path)
+
+    def _repr_html_(self) -> str:
+        from smsim.views.page import notebook_html
+
+        return notebook_html(self)
+
+    def __str__(self) -> str:
+        from smsim.views.summary import summary
+        from smsim.views.table import as_text
+
+        return as_text(summary(self))
 
     def __repr__(self) -> str:
         return (

@@ -1,1 +1,79 @@
-"""The command line."""
+"""The command line, one module per command.
+
+A command imports what it needs when it runs, so that `--help` loads neither NumPy nor numba.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from smsim import __version__
+from smsim.cli.compare import compare
+from smsim.cli.examples import examples
+from smsim.cli.generate import generate
+from smsim.cli.gpus import gpus
+from smsim.cli.occupancy import occupancy
+from smsim.cli.options import with_option_groups
+from smsim.cli.run import run
+from smsim.cli.terminal import complain
+from smsim.errors import SmsimError
+
+_COMMANDS = (run, compare, occupancy, gpus, examples, generate)
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line and give its exit status."""
+    try:
+        _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except typer.Exit as stop:
+        return stop.exit_code
+    except typer.TyperException as error:
+        complain(error.format_message())
+        return 2
+    except SmsimError as error:
+        complain(str(error))
+        return error.exit_status
+    except MemoryError:
+        complain("out of memory")
+        return 2
+    except KeyboardInterrupt:
+        complain("interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    return 0
+
+
+def _dispatch(arguments: list[str]) -> None:
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings=settings)
+    app.callback()(_smsim)
+    for command in _COMMANDS:
+        app.command()(with_option_groups(command))
+    group = typer.main.get_command(app)
+    with group.make_context("smsim", arguments or ["--help"]) as context:
+        group.invoke(context)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"smsim {__version__}")
+        raise typer.Exit
+
+
+def _smsim(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """A cycle-level simulator of a GPU's streaming multiprocessor.
+
+    Start with: smsim compare l1_thrashing --plot timeline.png
+    """

@@ -1,0 +1,5 @@
+"""`python -m smsim`."""
+
+from smsim.cli import main
+
+raise SystemExit(main())

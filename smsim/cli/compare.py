@@ -1,0 +1,51 @@
+"""`smsim compare`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import smsim
+from smsim.cli.options import Json, listed
+from smsim.cli.outputs import Outputs
+from smsim.cli.setup import Input, Setup
+from smsim.cli.terminal import show, show_json, working
+
+
+def compare(
+    path: Input,
+    setup: Setup,
+    outputs: Outputs,
+    policies: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Names or .py files. By default every built-in policy."),
+    ] = None,
+    json: Json = False,
+    jobs: Annotated[
+        int | None, Option(metavar="N", min=1, help="Runs at once. By default one for each core.")
+    ] = None,
+) -> None:
+    """Simulate one input under several scheduling policies."""
+    from smsim.views.comparison import comparison
+
+    outputs.check(path)
+    with working() as progress:
+        results = smsim.compare(
+            setup.load(path),
+            None if policies is None else listed(policies),
+            jobs=jobs,
+            window=outputs.cycles() if outputs.html else None,
+            progress=progress,
+            **setup.run_options(),
+        )
+    if outputs.plot:
+        from smsim.views.pictures import plot_comparison
+
+        plot_comparison(results, outputs.plot)
+    if outputs.html:
+        from smsim.views.page import write_page
+
+        write_page(results, outputs.html)
+    if json:
+        show_json([result.to_dict() for result in results])
+    else:
+        show(comparison(results))

@@ -1,0 +1,54 @@
+"""`smsim examples`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from smsim.cli.options import Json
+from smsim.cli.terminal import show, show_json, write
+from smsim.errors import InputError, suggest
+from smsim.files import bundled, read_text
+
+
+def examples(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="One to print.")] = None,
+    json: Json = False,
+) -> None:
+    """List the bundled traces, or print one. Any command takes their names as INPUT."""
+    from smsim.views.table import Table
+
+    paths = _bundled_traces()
+    if name is not None:
+        stem = name.removesuffix(".smtrace")
+        if stem not in paths:
+            raise InputError(f"there is no example '{name}'{suggest(stem, paths)}")
+        paths = {stem: paths[stem]}
+    texts = {stem: read_text(path) for stem, path in paths.items()}
+    if json:
+        show_json([{"name": n, "about": _about(text), "text": text} for n, text in texts.items()])
+    elif name is not None:
+        write(texts[stem].rstrip())
+    else:
+        table = Table("ll", [(stem, _about(text)) for stem, text in texts.items()])
+        show([table, "`smsim examples NAME` prints one, and `smsim run NAME` runs it."])
+
+
+def example_or_path(path: Path) -> Path:
+    """`NAME`, `NAME.smtrace` or `traces/NAME.smtrace` means an example, unless the file exists."""
+    if os.path.lexists(path) or str(path.parent) not in (".", "traces"):
+        return path
+    paths, stem = _bundled_traces(), path.name.removesuffix(".smtrace")
+    if stem not in paths and not path.suffix:
+        raise InputError(f"{path}: there is no such file or example{suggest(stem, paths)}")
+    return paths.get(stem, path)
+
+
+def _bundled_traces() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(bundled("traces").rglob("*.smtrace"))}
+
+
+def _about(text: str) -> str:
+    """An example opens with a comment that says what it teaches."""
+    return text.partition("\n")[0].lstrip("#/ ")

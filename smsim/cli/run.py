@@ -1,0 +1,123 @@
+"""`smsim run`."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import smsim
+from smsim.cli.options import Json, Policy, listed
+from smsim.cli.outputs import Outputs, check_writable
+from smsim.cli.setup import Input, Setup
+from smsim.cli.terminal import show, show_json, working
+from smsim.errors import InputError
+
+if TYPE_CHECKING:
+    from smsim.result import Result
+    from smsim.views.nsight_report import Measured
+
+
+@dataclass(frozen=True)
+class Details:
+    per_warp: Annotated[bool, Option("--per-warp", help="Add each warp's stalls.")] = False
+    per_sm: Annotated[bool, Option("--per-sm", help="Add each SM's part.")] = False
+    per_kernel: Annotated[bool, Option("--per-kernel", help="Add each kernel's part.")] = False
+    listing: Annotated[bool, Option("--listing", help="Add each instruction's stalls.")] = False
+    timeline: Annotated[bool, Option("--timeline", help="Add a cycle-by-cycle timeline.")] = False
+
+
+def run(
+    path: Input,
+    setup: Setup,
+    outputs: Outputs,
+    details: Details,
+    policy: Policy = "gty",
+    json: Json = False,
+    charts: Annotated[
+        str | None,
+        Option(metavar="A,B", help="What --plot draws: pipes, warp-pipes, warp-stalls, blocks."),
+    ] = None,
+    perfetto: Annotated[
+        Path | None, Option(metavar="FILE", readable=False, help="Write a trace for Perfetto.")
+    ] = None,
+    ncu: Annotated[
+        Path | None,
+        Option(metavar="REPORT", help="Compare with Nsight Compute's .ncu-rep or CSV."),
+    ] = None,
+) -> None:
+    """Simulate one input, and report cycles, pipes and stalls."""
+    chosen = listed(charts) if charts else None
+    _check_outputs(path, outputs, chosen, perfetto)
+    launches = _read_launches(ncu)
+    by_warp = outputs.plot or outputs.html or perfetto or details.timeline
+    window = outputs.cycles() if by_warp else None
+    with working() as progress:
+        result = smsim.simulate(
+            setup.load(path), policy=policy, window=window, progress=progress, **setup.run_options()
+        )
+    if window and window[0] >= max(result.cycles, 1):
+        raise InputError(f"--window {outputs.window}: the run ends at cycle {result.cycles:,}")
+    measured = _matching(launches, result)
+    if outputs.plot:
+        result.plot(outputs.plot, charts=chosen)
+    if outputs.html:
+        result.write_html(outputs.html)
+    if perfetto:
+        result.write_perfetto(perfetto)
+    wanted = [name for name, given in asdict(details).items() if given]
+    (_print_json if json else _print_text)(result, wanted, measured)
+
+
+def _check_outputs(
+    path: Path, outputs: Outputs, charts: list[str] | None, perfetto: Path | None
+) -> None:
+    outputs.check(path)
+    if charts is not None:
+        from smsim.views.pictures import check_charts
+
+        if not outputs.plot:
+            raise InputError("--charts needs --plot FILE")
+        check_charts(charts)
+    if perfetto:
+        from smsim.views.perfetto import require_perfetto
+
+        check_writable(path, outputs.plot, outputs.html, perfetto)
+        require_perfetto()
+
+
+def _read_launches(report: Path | None) -> "list[Measured]":
+    from smsim.views.nsight_report import read_report
+
+    return read_report(report) if report else []
+
+
+def _matching(launches: "list[Measured]", result: "Result") -> "Measured | None":
+    from smsim.views.nsight import matching_launch
+
+    return matching_launch(launches, result) if launches else None
+
+
+def _print_json(result: "Result", wanted: list[str], measured: "Measured | None") -> None:
+    from smsim.views.nsight import card_record
+    from smsim.views.records import result_record
+
+    card = {"ncu": card_record(result, measured)} if measured else {}
+    show_json(result_record(result, wanted) | card)
+
+
+def _print_text(result: "Result", wanted: list[str], measured: "Measured | None") -> None:
+    from smsim.views import details
+    from smsim.views.nsight import beside_card
+    from smsim.views.pipeline import text_timeline
+    from smsim.views.summary import summary
+
+    views = {
+        "per_warp": details.per_warp,
+        "per_sm": details.per_sm,
+        "per_kernel": details.per_kernel,
+        "listing": details.listing,
+        "timeline": text_timeline,
+    }
+    extra = [part for name in wanted for part in views[name](result)]
+    show([*summary(result), *extra, *(beside_card(result, measured) if measured else ())])

@@ -1,0 +1,108 @@
+"""The options of every command that takes an input: how to load it, and what to run it on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+import smsim
+from smsim.cli.examples import example_or_path
+from smsim.cli.options import assignments, dimensions
+
+if TYPE_CHECKING:
+    from smsim.workload import Workload
+
+Input = Annotated[
+    Path,
+    Argument(
+        metavar="INPUT",
+        readable=False,
+        help="A typed or Accel-Sim trace, a launch file, a cubin, a listing, a .ptx or .cu file, "
+        "or the name of a bundled example.",
+    ),
+]
+
+
+def _option(metavar: str, help: str, *flags: str) -> Any:
+    return Option(*flags, metavar=metavar, help=help)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A command that has a parameter of this type gets all of these as options."""
+
+    gpu: Annotated[
+        str | None,
+        _option("NAME|FILE.toml", "The machine. By default the code's own target, or h100."),
+    ] = None
+    settings: Annotated[
+        list[str] | None,
+        _option("KEY=VALUE", "Change a machine key, or a trace's parameter.", "--set"),
+    ] = None
+    sms: Annotated[int | None, _option("N", "Use only N SMs.")] = None
+    engine: Annotated[
+        Literal["fast", "reference"], _option("fast|reference", "The numba or the SimPy engine.")
+    ] = "fast"
+    warm: Annotated[bool, Option("--warm", help="Start with the buffers in L2.")] = False
+    sample: Annotated[bool, Option("--sample", help="Estimate from a sample of blocks.")] = False
+    param: Annotated[list[str] | None, _option("NAME=VALUE", "Set a trace's parameter.")] = None
+    kernel: Annotated[str | None, _option("NAME", "Which of the input's kernels to run.")] = None
+    grid: Annotated[str | None, _option("X[,Y,Z]", "Compiled code: blocks in the grid.")] = None
+    block: Annotated[str | None, _option("X[,Y,Z]", "Compiled code: threads in a block.")] = None
+    cluster: Annotated[str | None, _option("X[,Y,Z]", "Compiled code: blocks in a cluster.")] = None
+    shared_bytes: Annotated[
+        int | None, _option("N", "Compiled code: dynamic shared memory per block.")
+    ] = None
+    arg: Annotated[
+        list[str] | None, _option("VALUE", "Compiled code: the kernel's next argument.")
+    ] = None
+    target: Annotated[str | None, _option("sm_NN", "Compiled code: what to build for.")] = None
+    loop: Annotated[str | None, _option("WHICH", "Listings: a loop or an address range.")] = None
+    iterations: Annotated[int | None, _option("N", "Listings: how often to run it.")] = None
+    warps: Annotated[int | None, _option("N", "Listings: how many warps run it.")] = None
+
+    def load(self, path: Path) -> "Workload":
+        """The workload at `path`. A misspelt machine or key is refused first, which is quicker."""
+        if self.gpu is not None:
+            smsim.load_machine(self.gpu, self.overrides())
+        return smsim.load(example_or_path(path), **self.load_options())
+
+    def load_options(self) -> dict[str, Any]:
+        """The keywords for `smsim.load` that were given."""
+        settings = assignments("--set", self.settings)
+        parameters = {key: value for key, value in settings.items() if not is_machine_key(key)}
+        options = {
+            "parameters": parameters | assignments("--param", self.param) or None,
+            "kernel": self.kernel,
+            "grid": dimensions("--grid", self.grid),
+            "block": dimensions("--block", self.block),
+            "cluster": dimensions("--cluster", self.cluster),
+            "shared_bytes": self.shared_bytes,
+            "args": self.arg or None,
+            "target": self.target,
+            "loop": self.loop,
+            "iterations": self.iterations,
+            "warps": self.warps,
+        }
+        return {name: value for name, value in options.items() if value is not None}
+
+    def run_options(self) -> dict[str, Any]:
+        """Keywords for `smsim.simulate`."""
+        return {
+            "gpu": self.gpu,
+            "overrides": self.overrides(),
+            "sms": self.sms,
+            "engine": self.engine,
+            "warm": self.warm,
+            "sample": self.sample,
+        }
+
+    def overrides(self) -> dict[str, str]:
+        settings = assignments("--set", self.settings)
+        return {key: value for key, value in settings.items() if is_machine_key(key)}
+
+
+def is_machine_key(key: str) -> bool:
+    """Any other key names a parameter of the trace."""
+    return "." in key or key.lower() in smsim.Machine.model_fields

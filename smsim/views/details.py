@@ -1,0 +1,122 @@
+"""A run by warp, by SM, by kernel and by instruction."""
+
+from collections.abc import Iterator
+
+from smsim.isa import Instruction
+from smsim.result import Counts, KernelRun, Result, Stall
+from smsim.views.palette import STALL_COLOURS
+from smsim.views.table import Bar, Report, Row, Table
+from smsim.views.words import dialect, percent, shorten
+
+_STALL_COLUMNS = 5
+
+
+def per_warp(result: Result) -> Report:
+    say, totals = dialect(result.machine), result.warp_stalls.sum(axis=0)
+    reasons = _leading(totals)[:_STALL_COLUMNS]
+    rows = [
+        (
+            str(warp),
+            f"{stalls.sum():,}",
+            f"{stalls[Stall.selected]:,}",
+            *(percent(stalls[reason] / stalls.sum()) for reason in reasons),
+        )
+        for warp, stalls in enumerate(result.warp_stalls)
+        if stalls.any()
+    ]
+    header = (say("warp"), "cycles", "issued", *(reason.name for reason in reasons))
+    return [Table("r" * len(header), rows, header, say("Per warp, summed over the blocks"))]
+
+
+def per_sm(result: Result) -> Report:
+    say = dialect(result.machine)
+    rows: list[Row] = [
+        (
+            str(number),
+            str(sm.gpc),
+            f"{sm.blocks:,}",
+            f"{sm.warp_instructions:,}",
+            f"{sm.warp_instructions / max(sm.active_cycles, 1):.2f}",
+            f"{sm.active_cycles:,}",
+            Bar(sm.active_cycles / max(result.cycles, 1)),
+        )
+        for number, sm in enumerate(result.sms)
+        if sm.blocks
+    ]
+    header = ("SM", "GPC", "blocks", "instructions", "IPC", "active cycles", "")
+    return [Table("rrrrrrl", rows, [*map(say, header)], say("Per SM that held a block"))]
+
+
+def per_kernel(result: Result) -> Report:
+    say = dialect(result.machine)
+    rows = [
+        (
+            f"{kernel.cycles:,}",
+            f"{kernel.warp_instructions:,}",
+            f"{kernel.warp_instructions / max(kernel.cycles, 1):.2f}",
+            f"{kernel.blocks:,}",
+            str(kernel.warps_per_block),
+            str(kernel.blocks_per_sm),
+            say(kernel.limiter.replace("_", " ")),
+            kernel.name,
+        )
+        for kernel in result.kernels
+    ]
+    header = ("cycles", "instructions", "IPC", "blocks", "warps", "per SM", "limit", "kernel")
+    return [Table("rrrrrrll", rows, [*map(say, header)], "Per kernel")]
+
+
+def listing(result: Result, most: int | None = None) -> Report:
+    """Each kernel's instructions. Past `most` of them, only those that cost most are kept."""
+    cost = result.profile.stalls.sum(axis=1)
+    kept = set((-cost).argsort(kind="stable")[:most].tolist())
+    header = ("executed", "stalled", "share", "", "mostly", "pipe", "at", "instruction", "source")
+    report: list[Table | str] = []
+    for kernel, indices in kernel_instructions(result):
+        rows = [_listing_row(result, i, int(cost.max())) for i in indices if i in kept]
+        title = f"Listing of {shorten(kernel.name, 80)}"
+        sources = any(row[-1] for row in rows)
+        report.append(Table("rrrlllrcl", rows, (*header[:-1], "source" * sources), title))
+    if len(kept) < len(cost):
+        report.append(f"Only the {len(kept):,} costliest of {len(cost):,} instructions are listed.")
+    return report
+
+
+def kernel_instructions(result: Result) -> Iterator[tuple[KernelRun, range]]:
+    """Each kernel, with the indices of its instructions in the profile."""
+    starts = sorted({kernel.first_instruction for kernel in result.kernels})
+    ends = dict(zip(starts, [*starts[1:], len(result.profile.instructions)], strict=True))
+    for kernel in result.kernels:
+        yield kernel, range(kernel.first_instruction, ends[kernel.first_instruction])
+
+
+def _listing_row(result: Result, index: int, largest_cost: int) -> Row:
+    profile = result.profile
+    instruction, stalls = profile.instructions[index], profile.stalls[index]
+    cost, reasons = int(stalls.sum()), _leading(stalls)
+    mostly = reasons[0].name if reasons else ""
+    return (
+        f"{profile.executions[index]:,}",
+        f"{cost - stalls[Stall.selected]:,}",
+        percent(cost / max(result.warp_cycles, 1)),
+        Bar(cost / max(largest_cost, 1), STALL_COLOURS[mostly or "selected"]),
+        mostly,
+        profile.pipes[index],
+        _place(instruction),
+        shorten(instruction.text, 100),
+        shorten(instruction.source, 100),
+    )
+
+
+def _place(instruction: Instruction) -> str:
+    """Its address, or else its line in the input."""
+    if instruction.address is not None:
+        return f"{instruction.address:#06x}"
+    line = instruction.origin.rpartition(":")[2]
+    return line if line.isdigit() else ""
+
+
+def _leading(stalls: Counts) -> list[Stall]:
+    """The reasons for not issuing that occur, commonest first."""
+    reasons = (reason for reason in Stall if reason != Stall.selected and stalls[reason])
+    return sorted(reasons, key=lambda reason: -stalls[reason])

@@ -1,0 +1,95 @@
+"""Policies side by side on one time axis, each with its stall stack."""
+
+from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
+
+from smsim.result import Result
+from smsim.views.comparison import speed_up
+from smsim.views.palette import INK, MUTED, STALL_COLOURS, series_colours
+from smsim.views.pictures.canvas import Panel, cycle_axis, swatches
+from smsim.views.pictures.pipes import draw_lane
+from smsim.views.series import Steps, mean_use, stalls_per_issue, utilisation_steps
+from smsim.views.summary import cycles_text
+from smsim.views.words import dialect, shorten
+
+_STEPS = 300
+_MOST_LANES = 4
+_LEAST_SHARE = 0.01
+_ROW_FILL = 0.82
+
+
+def policies_panel(results: list[Result]) -> Panel:
+    longest = max(result.cycles for result in results)
+    steps = [utilisation_steps(result, longest / _STEPS) for result in results]
+    tops = _lane_tops(steps)
+
+    def draw(place: Axes) -> None:
+        spec = place.get_subplotspec()
+        assert spec is not None
+        columns = spec.subgridspec(1, 2, width_ratios=(2.3, 1))
+        times = place.figure.add_subplot(columns[0])
+        stacks = place.figure.add_subplot(columns[1], sharey=times)
+        place.remove()
+        _draw_timelines(times, results, steps, tops)
+        _draw_stacks(stacks, results)
+
+    return Panel(1.6 + len(results) * max(0.42, 0.16 * len(tops)), draw)
+
+
+def _lane_tops(steps: list[Steps]) -> dict[str, float]:
+    """The busiest pipes and memories, each with the utilisation that fills its lane."""
+    names = [name for name in steps[0].series if name != "issue"]
+    means = {name: max(mean_use(each, name) for each in steps) for name in names}
+    busiest = sorted(names, key=lambda name: -means[name])[:_MOST_LANES]
+    kept = [name for name in busiest if means[name] >= 0.03 * means[busiest[0]]]
+    peaks = {name: max(float(each.series[name].max()) for each in steps) for name in kept}
+    scales = (0.01, 0.02, 0.05, 0.1, 0.25, 0.5)
+    return {name: next((top for top in scales if peaks[name] <= top), 1.0) for name in kept}
+
+
+def _draw_timelines(
+    axes: Axes, results: list[Result], steps: list[Steps], tops: dict[str, float]
+) -> None:
+    colours, lane = series_colours(results[0].machine), _ROW_FILL / len(tops)
+    fastest, longest = (pick(result.cycles for result in results) for pick in (min, max))
+    for row, result in enumerate(results):
+        for number, (name, top) in enumerate(tops.items()):
+            base = _ROW_FILL / 2 - row - (number + 1) * lane
+            draw_lane(axes, steps[row], name, colours[name], base, lane * 0.92, top)
+        best = result.cycles == fastest < longest
+        axes.annotate(
+            f"{cycles_text(result)}\n{speed_up(result, results[0]):.2f}×",
+            (result.cycles, -row),
+            (5, 0),
+            textcoords="offset points",
+            va="center",
+            color=INK if best else MUTED,
+            fontweight="bold" if best else "normal",
+        )
+    axes.set_yticks(range(0, -len(results), -1), [shorten(r.policy, 24) for r in results])
+    axes.set_ylim(0.5 - len(results), 0.5)
+    cycle_axis(axes, 0, longest * 1.16)
+    axes.set_title(f"Utilisation over time, and speed-up over {shorten(results[0].policy, 24)}")
+    _legend_below(axes, {f"{n}, 0 to {top:.0%}": colours[n] for n, top in tops.items()}, 4)
+
+
+def _draw_stacks(axes: Axes, results: list[Result]) -> None:
+    stalls = [stalls_per_issue(result) for result in results]
+    longest = max(sum(each.values()) for each in stalls)
+    rows, lefts, legend = range(0, -len(results), -1), [0.0] * len(results), {}
+    for name, colour in STALL_COLOURS.items():
+        widths = [each[name] for each in stalls]
+        axes.barh(rows, widths, 0.56, lefts, color=colour, linewidth=0)
+        lefts = [left + width for left, width in zip(lefts, widths, strict=True)]
+        if max(widths) >= _LEAST_SHARE * longest:
+            legend[name] = colour
+    axes.tick_params(labelleft=False)
+    axes.set_xlabel(dialect(results[0].machine)("warp-cycles per instruction issued"))
+    axes.set_title("Stalls")
+    _legend_below(axes, legend, 2)
+
+
+def _legend_below(axes: Axes, colours: dict[str, str], columns: int) -> None:
+    below = axes.transAxes + ScaledTranslation(0, -0.48, axes.figure.dpi_scale_trans)
+    place = {"bbox_to_anchor": (0, 0), "bbox_transform": below, "borderaxespad": 0}
+    axes.legend(**swatches(colours), **place, loc="upper left", ncols=columns, fontsize=8.5)
