@@ -12,6 +12,7 @@ from smsim.errors import DeadlockError, InputError, SmsimError
 if TYPE_CHECKING:
     from smsim.machine import Machine, load_machine, occupancy
     from smsim.result import Result
+    from smsim.study.compare import compare
     from smsim.workload import Workload
 
 __version__ = "0.1.0"
@@ -22,6 +23,7 @@ __all__ = [
     "Result",
     "SmsimError",
     "Workload",
+    "compare",
     "load_machine",
     "occupancy",
 ]
@@ -31,6 +33,7 @@ _HOMES = {
     "Machine": "machine",
     "Result": "result",
     "Workload": "workload",
+    "compare": "study.compare",
     "load_machine": "machine",
     "occupancy": "machine",
 }

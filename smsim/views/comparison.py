@@ -48,7 +48,9 @@ def verdict(results: list[Result]) -> str:
     winners = [shorten(result.policy, 40) for result in results if result.cycles == fastest.cycles]
     ratio = speed_up(fastest, slowest)
     cost = f"{ratio:.2f} times as long" if ratio >= 1.1 else f"{ratio - 1:.2%} longer"
-    return f"Fastest: {', '.join(winners)}. The slowest, {shorten(slowest.policy, 40)}, takes {cost}."
+    return (
+        f"Fastest: {', '.join(winners)}. The slowest, {shorten(slowest.policy, 40)}, takes {cost}."
+    )
 
 
 def _busiest_pipe(result: Result) -> tuple[str, str]:

@@ -108,7 +108,11 @@ def _memory_rows(result: Result) -> Iterator[tuple[str, str, str]]:
         yield "L1 hit rate", percent(memory.l1_hit_rate), f"of {memory.l1_sectors:,} sectors"
     if memory.l2_sectors:
         rate = scaled(memory.l2_sectors * 32 / result.seconds, "B/s")
-        yield "L2 hit rate", percent(memory.l2_hit_rate), f"of {memory.l2_sectors:,} sectors, {rate}"
+        yield (
+            "L2 hit rate",
+            percent(memory.l2_hit_rate),
+            f"of {memory.l2_sectors:,} sectors, {rate}",
+        )
     if rate_now := result.dram_bytes_per_second:
         read, written = scaled(memory.dram_read_bytes, "B"), scaled(memory.dram_write_bytes, "B")
         share = percent(rate_now / (result.machine.dram.gbps * 1e9))
