@@ -11,6 +11,7 @@ INK = "#22272e"
 MUTED = "#66707b"
 RULE = "#d5d9de"
 PAPER = "#f3f4f6"
+IDLE = "#e9ebee"
 
 STALL_COLOURS = {
     "selected": "#117733",

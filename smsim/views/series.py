@@ -10,6 +10,7 @@ from smsim.result import ABSENT, Result, Stall, Window
 
 Shares = NDArray[np.float64]
 _LEAST_PEAK = 0.005
+_MOST_COMPARED = 4
 
 
 class Steps(NamedTuple):
@@ -47,6 +48,14 @@ def busy_series(steps: Steps) -> list[str]:
         for name, values in steps.series.items()
         if name == "issue" or values.max() >= _LEAST_PEAK
     ]
+
+
+def busiest_series(runs: list[Steps]) -> list[str]:
+    """The few pipes and memories that tell most about several runs of one workload."""
+    names = [name for name in runs[0].series if name != "issue"]
+    means = {name: max(mean_use(steps, name) for steps in runs) for name in names}
+    busiest = sorted(names, key=lambda name: -means[name])[:_MOST_COMPARED]
+    return [name for name in busiest if means[name] >= 0.03 * means[busiest[0]]]
 
 
 def mean_use(steps: Steps, name: str) -> float:

@@ -8,14 +8,14 @@ from matplotlib.figure import Figure
 from smsim.errors import InputError, suggest
 from smsim.result import Result
 from smsim.views.pictures.blocks import blocks_panel
-from smsim.views.pictures.canvas import compose, picture_format
+from smsim.views.pictures.canvas import compose, picture_format, png_of
 from smsim.views.pictures.pipes import pipes_panel
 from smsim.views.pictures.policies import policies_panel
 from smsim.views.pictures.warps import warp_pipes_panel, warp_stalls_panel
 from smsim.views.series import used_slots
 from smsim.views.summary import cycles_text, heading, subject
 
-__all__ = ["check_charts", "picture_format", "plot_comparison", "plot_run"]
+__all__ = ["check_charts", "picture_format", "plot_comparison", "plot_run", "png_of"]
 
 _CHARTS = {
     "pipes": pipes_panel,

@@ -60,10 +60,14 @@ class Panel(NamedTuple):
 class _Picture(Figure):
     def _repr_png_(self) -> bytes:
         """A notebook shows this, whether or not pyplot has been set up."""
-        png = io.BytesIO()
-        with _styled():
-            self.savefig(png, format="png", dpi=100)
-        return png.getvalue()
+        return png_of(self)
+
+
+def png_of(figure: Figure) -> bytes:
+    png = io.BytesIO()
+    with _styled():
+        figure.savefig(png, format="png", dpi=100)
+    return png.getvalue()
 
 
 def compose(title: str, panels: Sequence[Panel], path: str | PathLike[str] | None) -> Figure:

@@ -8,12 +8,11 @@ from smsim.views.comparison import speed_up
 from smsim.views.palette import INK, MUTED, STALL_COLOURS, series_colours
 from smsim.views.pictures.canvas import Panel, cycle_axis, swatches
 from smsim.views.pictures.pipes import draw_lane
-from smsim.views.series import Steps, mean_use, stalls_per_issue, utilisation_steps
+from smsim.views.series import Steps, busiest_series, stalls_per_issue, utilisation_steps
 from smsim.views.summary import cycles_text
 from smsim.views.words import dialect, shorten
 
 _STEPS = 300
-_MOST_LANES = 4
 _LEAST_SHARE = 0.01
 _ROW_FILL = 0.82
 
@@ -38,10 +37,7 @@ def policies_panel(results: list[Result]) -> Panel:
 
 def _lane_tops(steps: list[Steps]) -> dict[str, float]:
     """The busiest pipes and memories, each with the utilisation that fills its lane."""
-    names = [name for name in steps[0].series if name != "issue"]
-    means = {name: max(mean_use(each, name) for each in steps) for name in names}
-    busiest = sorted(names, key=lambda name: -means[name])[:_MOST_LANES]
-    kept = [name for name in busiest if means[name] >= 0.03 * means[busiest[0]]]
+    kept = busiest_series(steps)
     peaks = {name: max(float(each.series[name].max()) for each in steps) for name in kept}
     scales = (0.01, 0.02, 0.05, 0.1, 0.25, 0.5)
     return {name: next((top for top in scales if peaks[name] <= top), 1.0) for name in kept}

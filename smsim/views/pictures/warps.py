@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from smsim.errors import InputError
 from smsim.result import ABSENT, Result, Stall
-from smsim.views.palette import STALL_COLOURS, series_colours
+from smsim.views.palette import IDLE, STALL_COLOURS, series_colours
 from smsim.views.pictures.canvas import Panel, cycle_axis, side_legend
 from smsim.views.series import pipe_grid, stall_grid, used_slots, window_span
 from smsim.views.words import dialect
@@ -17,7 +17,6 @@ from smsim.views.words import dialect
 _MOST_COLUMNS = 1400
 """About one for each pixel. Beyond it, the colours of neighbouring cycles are mixed."""
 _IN_FLIGHT_STRENGTH = 0.42
-_WAITING = "#e9ebee"
 _LEAST_SHARE = 0.001
 
 Image = NDArray[np.float32]
@@ -41,10 +40,10 @@ def warp_pipes_panel(result: Result) -> Panel:
     image = _lookup([colours[name] for name in names])[pipes]
     in_flight = stalls != Stall.selected
     image[in_flight] = 1 - (1 - image[in_flight]) * _IN_FLIGHT_STRENGTH
-    image[(pipes == ABSENT) & (stalls != ABSENT)] = to_rgb(_WAITING)
+    image[(pipes == ABSENT) & (stalls != ABSENT)] = to_rgb(IDLE)
     legend = {names[pipe]: colours[names[pipe]] for pipe in np.unique(pipes) if pipe != ABSENT}
     title = "What each warp issues (solid) and has in flight (pale)"
-    return _panel(result, title, image, legend | {"nothing": _WAITING})
+    return _panel(result, title, image, legend | {"nothing": IDLE})
 
 
 def _panel(result: Result, title: str, image: Image, legend: dict[str, str]) -> Panel:
