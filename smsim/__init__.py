@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from smsim.errors import DeadlockError, InputError, SmsimError
 
 if TYPE_CHECKING:
+    from smsim.inputs.loader import load
     from smsim.machine import Machine, load_machine, occupancy
     from smsim.result import Result
     from smsim.study.compare import compare
@@ -24,6 +25,7 @@ __all__ = [
     "SmsimError",
     "Workload",
     "compare",
+    "load",
     "load_machine",
     "occupancy",
 ]
@@ -34,6 +36,7 @@ _HOMES = {
     "Result": "result",
     "Workload": "workload",
     "compare": "study.compare",
+    "load": "inputs.loader",
     "load_machine": "machine",
     "occupancy": "machine",
 }

@@ -1,6 +1,7 @@
 """The errors that smsim raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -33,3 +34,14 @@ def missing_extra(purpose: str, extra: str) -> InputError:
         f"{purpose} needs the '{extra}' extra: in smsim's source folder, "
         f'run pip install ".[{extra}]"'
     )
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Put `where` before the message of any InputError that does not start with it."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(str(where)):
+            raise
+        raise InputError(f"{where}: {error}") from None

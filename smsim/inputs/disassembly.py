@@ -4,17 +4,23 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
 
-from smsim.errors import InputError
+from smsim.errors import located
 from smsim.isa import Control, Instruction, parse_instruction
-
-INSTRUCTION_BYTES = 16
+from smsim.isa.opcodes import behaviour_of
 
 _ADDRESSED = re.compile(r"/\* ?([0-9a-f]{4,16}) ?\*/", re.IGNORECASE)
 _WORD = re.compile(r"/\* ?0x([0-9a-f]{16}) ?\*/", re.IGNORECASE)
-_LABEL = re.compile(r"([\w.$]+):")
+_AFTER_CODE = re.compile(r"/\*|//|[;#]")
+_LABEL = re.compile(r"([\w.$]+):(?: ?(?://|#)|$)")
 _FUNCTION = re.compile(r'function ?: ?(\S.*)|\.section "?\.text\.([^,"]+)|\.text\.(\S+):', re.I)
-_SOURCE = re.compile(r'//## File "(.*?)", line (\d+)', re.IGNORECASE)
-_TARGET = re.compile(r"(?:code for|arch ?=|\.target) (sm_\d+[af]?)|\.headerflags.*?_SM(\d+)", re.I)
+_SOURCE = re.compile(r'//## File "([^"]*)", line (\d+)', re.IGNORECASE)
+_TARGET = re.compile(
+    r"(?:code for|arch ?=|\.target) (sm_\d{2,3}[af]?)\b|\.headerflags.*?_SM(\d{2,3})\b", re.I
+)
+_REMARK = re.compile(r"$|//|#|/\*|\.|[\w.]+ (warning|info) ?:", re.IGNORECASE)
+_MNEMONIC = re.compile(r"(?:@\S+ )?([\w.]{1,200})")
+_CODE_LINE = re.compile(r"^[ \t]*+/\* ?[0-9a-f]{4,16} ?\*/", re.IGNORECASE | re.MULTILINE)
+_TYPED_BLOCK = re.compile(r"^[ \t]*+\.(warps|blocks|repeat|role|end)\b", re.I | re.MULTILINE)
 
 
 @dataclass(slots=True)
@@ -27,10 +33,8 @@ class Line:
 
     def instruction(self, origin: str) -> Instruction:
         """With its address, its source line and, if both encoding words are there, control bits."""
-        try:
+        with located(origin):
             parsed = parse_instruction(self.text)
-        except InputError as error:
-            raise InputError(f"{origin}: /*{self.address:04x}*/ {error}") from None
         control = Control.decode(self.words[1]) if len(self.words) == 2 else None
         return replace(
             parsed, address=self.address, control=control, origin=origin, source=self.source
@@ -44,18 +48,42 @@ class Function:
     lines: list[Line] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)
     """The address of each label."""
+    others: list[tuple[int, str]] = field(default_factory=list)
+    """The number and text of each line that is no part of a disassembly."""
+
+    @property
+    def strays(self) -> list[tuple[int, str]]:
+        """Those of `others` that may be meant as code, unlike a prompt above or below it."""
+        inside = range(self.lines[0].number, self.lines[-1].number)
+        return [(at, text) for at, text in self.others if at in inside or _has_opcode(text)]
+
+
+def _has_opcode(text: str) -> bool:
+    mnemonic = _MNEMONIC.match(text)
+    return bool(mnemonic and behaviour_of(mnemonic[1].upper()))
+
+
+def is_listing(text: str) -> bool:
+    """A typed trace may hold pasted lines too, but beside directives or lines of its own."""
+    if not _CODE_LINE.search(text) or _TYPED_BLOCK.search(text):
+        return False
+    return any(
+        function.name or function.target or not any(_has_opcode(t) for _, t in function.others)
+        for function in scan(text)
+    )
 
 
 def scan(text: str) -> list[Function]:
-    """Split a disassembly into functions. Whatever is not code, a label or a heading is skipped."""
+    """Split a disassembly into the functions that have code."""
     functions, labels, source = [Function("", None)], [], ""
     for number, raw in enumerate(text.split("\n"), 1):
         line, function = " ".join(raw.split()), functions[-1]
         if address := _ADDRESSED.match(line):
-            words = [int(word, 16) for word in _WORD.findall(line)]
-            code = line[address.end() :].partition("/*")[0].partition(";")[0].strip()
-            function.lines.append(Line(number, int(address[1], 16), code, source, words))
-            function.labels |= dict.fromkeys(labels, function.lines[-1].address)
+            code = _AFTER_CODE.split(line[address.end() :], maxsplit=1)[0].strip()
+            if not code.startswith("."):  # the data of another section
+                words = [int(word, 16) for word in _WORD.findall(line)]
+                function.lines.append(Line(number, int(address[1], 16), code, source, words))
+                function.labels |= dict.fromkeys(labels, function.lines[-1].address)
             labels = []
         elif (word := _WORD.match(line)) and function.lines:
             function.lines[-1].words.append(int(word[1], 16))
@@ -68,12 +96,16 @@ def scan(text: str) -> list[Function]:
         elif place := _SOURCE.match(line):
             source = f"{PureWindowsPath(place[1]).name}:{place[2]}"
         elif target := _TARGET.match(line):
-            functions.append(Function("" if function.lines else function.name, _target(target)))
+            functions.append(_retargeted(function, (target[1] or f"sm_{target[2]}").lower()))
+        elif not _REMARK.match(line):
+            function.others.append((number, line))
     return [_without_padding(function) for function in functions if function.lines]
 
 
-def _target(match: re.Match[str]) -> str:
-    return match[1].lower() if match[1] else f"sm_{match[2]}"
+def _retargeted(function: Function, target: str) -> Function:
+    """Header flags repeat the target without its suffix, after the function's name."""
+    kept = function.target if function.name and not function.lines else None
+    return Function("" if function.lines else function.name, kept or target)
 
 
 def _without_padding(function: Function) -> Function:

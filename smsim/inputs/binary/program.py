@@ -11,6 +11,7 @@ from smsim.execute.launch import Dim3, Program, Symbol
 from smsim.inputs.binary.elf import Attribute, Cubin, Section
 from smsim.inputs.binary.tools import cached, find_tool, run_tool
 from smsim.inputs.disassembly import Function, scan
+from smsim.inputs.names import architecture
 
 MAX_SYMBOL_BYTES = 1 << 31
 
@@ -79,7 +80,7 @@ def _per_function(cubin: Cubin, tag: Attribute, symbol: int) -> int:
 
 def _shared_bytes(cubin: Cubin, name: str) -> int:
     section = cubin.section(f".nv.shared.{name}")
-    includes_reserve = int(cubin.target[3:].rstrip("a")) >= 90
+    includes_reserve = architecture(cubin.target) >= 90
     return max(0, section.size - _RESERVED_SHARED_BYTES * includes_reserve) if section else 0
 
 

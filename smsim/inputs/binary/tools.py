@@ -14,7 +14,7 @@ from smsim.files import cache_folder, replacing
 
 MAX_TOOL_SECONDS = 600
 
-_EXTRAS = {"nvdisasm": "sass", "cuobjdump": "sass", "nvcc": "nvcc"}
+_EXTRAS = {"nvdisasm": "sass", "cuobjdump": "sass", "nvcc": "nvcc", "ptxas": "nvcc"}
 _CAUSES = ("error", "fatal")
 
 
@@ -35,13 +35,14 @@ def _tool_folders() -> list[str]:
     ]
 
 
-def run_tool(tool: str, arguments: list[str], folder: Path) -> bytes:
+def run_tool(tool: str, arguments: list[str], folder: Path, headers: Path | None = None) -> bytes:
     """What a tool prints when run in a scratch folder. A failure gives its first complaint."""
     name = Path(tool).stem
     try:
         done = subprocess.run(
             [str(Path(tool).absolute()), *arguments],
             cwd=folder,
+            env=os.environ | _include_path(headers),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=MAX_TOOL_SECONDS,
@@ -56,6 +57,12 @@ def run_tool(tool: str, arguments: list[str], folder: Path) -> bytes:
         cause = (causes or lines or [f"exit status {done.returncode}"])[0]
         raise InputError(f"{name} failed: {' '.join(cause.split())[:300]}")
     return done.stdout
+
+
+def _include_path(headers: Path | None) -> dict[str, str]:
+    name = "INCLUDE" if os.name == "nt" else "CPATH"
+    folders = [str(folder) for folder in (headers, os.environ.get(name)) if folder]
+    return {name: os.pathsep.join(folders)} if folders else {}
 
 
 def cached(kind: str, key: bytes, make: Callable[[], bytes]) -> bytes:

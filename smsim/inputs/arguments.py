@@ -1,0 +1,188 @@
+"""A kernel's arguments, from launch files, flags and Python values."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from math import prod
+from numbers import Integral, Real
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smsim.errors import InputError, located, suggest
+from smsim.execute.launch import Argument, Buffer, TensorMap
+from smsim.inputs.fills import STORAGE, Filled
+from smsim.inputs.launch_spec import FillSpec, TensorMapSpec, checked
+
+MAX_BUFFER_BYTES = 16 << 30
+
+_POINTER_BYTES, _TENSOR_MAP_BYTES = 8, 128
+_FILLED = re.compile(r"([a-z]+\d+)(?:x(\w+)|\[(\w+)\])(?::([a-z]+))?(?:\+(\d+))?(?:%(\d+))?")
+_COUNT = re.compile(r"(\d{1,12})([kmg]?)")
+_SPELLINGS = "write a number, a typed number (f32:2), a buffer (f32x1024:uniform) or a .npy file"
+
+
+class Arguments:
+    """Makes arguments. Files are relative to `folder`, and `named` buffers can be passed twice."""
+
+    def __init__(self, folder: Path, named: Mapping[str, Any] | None = None) -> None:
+        self._folder = folder
+        self._arrays: dict[int, Buffer] = {}
+        self.named: dict[str, Buffer] = {}
+        for position, (name, value) in enumerate((named or {}).items()):
+            with located(f"buffer '{name}'"):
+                self.named[name] = self.buffer(value, position)
+
+    def make(self, value: Any, position: int, size: int, declared: str = "") -> Argument:
+        """The argument for a parameter of `size` bytes, whose C++ type may be `declared`."""
+        argument = self._argument(value, position, size, declared)
+        if isinstance(argument, bytes):
+            what, given = "the value", len(argument)
+        elif isinstance(argument, TensorMap):
+            what, given = "a tensor map", _TENSOR_MAP_BYTES
+        else:
+            what, given = "a buffer's address", _POINTER_BYTES
+        if given != size:
+            raise InputError(f"{what} has {given} bytes, but the parameter has {size}")
+        if isinstance(argument, Buffer) and declared in ("double", "long", "long long"):
+            raise InputError(f"a buffer was given, but the parameter is a {declared}")
+        return argument
+
+    def _argument(self, value: Any, position: int, size: int, declared: str) -> Argument:
+        if isinstance(value, bytes | np.generic):
+            return value if isinstance(value, bytes) else value.tobytes()
+        if isinstance(value, dict) and len(value) == 1:
+            ((kind, inner),) = value.items()
+            return self._tagged(str(kind).lower(), inner, position)
+        if isinstance(value, str) and value not in self.named:
+            kind, _, number = value.strip().lower().rpartition(":")
+            if kind in STORAGE or kind == "bytes":
+                return self._tagged(kind, number, position)
+            value = value if (parsed := _number(value)) is None else parsed
+        if isinstance(value, Real):
+            return _untyped(value, size, declared)
+        return self.buffer(value, position)
+
+    def _tagged(self, kind: str, value: Any, position: int) -> Argument:
+        if kind == "buffer":
+            return self.buffer(value, position)
+        if kind == "tensor_map":
+            return self._tensor_map(checked(TensorMapSpec, value), position)
+        if kind == "bytes":
+            if not re.fullmatch(r"([0-9a-fA-F]{2} ?)+", str(value)):
+                raise InputError("'bytes' takes pairs of hexadecimal digits")
+            return bytes.fromhex(str(value))
+        if kind not in STORAGE:
+            kinds = [*STORAGE, "buffer", "tensor_map", "bytes"]
+            raise InputError(f"unknown kind of argument '{kind}'{suggest(kind, kinds)}")
+        return _scalar(kind, _number(value) if isinstance(value, str) else value)
+
+    def buffer(self, value: Any, position: int) -> Buffer:
+        """From a name, a fill, a `.npy` file or an array."""
+        if isinstance(value, str) and value in self.named:
+            return self.named[value]
+        if isinstance(value, str) and (filled := _FILLED.fullmatch(value.strip().lower())):
+            value = _fill_of(filled)
+        if isinstance(value, dict):
+            return _filled(checked(FillSpec, value), position)
+        if isinstance(value, str | Path):
+            if not str(value).lower().endswith(".npy"):
+                hint = suggest(str(value), self.named) or f": {_SPELLINGS}"
+                raise InputError(f"cannot read '{value!s:.60}'{hint}")
+            return _wrapped(_read_array(self._folder / value))
+        if not hasattr(value, "__array__"):
+            raise InputError(f"cannot pass {value!r:.60}: {_SPELLINGS}")
+        return self._arrays.setdefault(id(value), _wrapped(np.asarray(value)))
+
+    def _tensor_map(self, spec: TensorMapSpec, position: int) -> TensorMap:
+        buffer = self.buffer(spec.buffer, position)
+        if len(spec.box) != len(spec.shape):
+            raise InputError("a tensor map's box needs as many dimensions as its shape")
+        if prod(spec.shape) * buffer.dtype.itemsize > buffer.nbytes:
+            raise InputError(f"a tensor map of shape {list(spec.shape)} does not fit its buffer")
+        rows = (spec.box[0], *spec.shape[:-1][:1])
+        if any(row * buffer.dtype.itemsize % 16 for row in rows):
+            raise InputError("the rows of a tensor map and its box must be multiples of 16 bytes")
+        return TensorMap(buffer, spec.shape, spec.box, spec.swizzle)
+
+
+def _number(text: str) -> int | float | None:
+    for parse in (int, lambda text: int(text, 0), float):
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    return None
+
+
+def _untyped(number: Any, size: int, declared: str) -> bytes:
+    """A bare number has the parameter's size. It is a float if it is written or declared so."""
+    is_float = declared in ("float", "double", "__half", "__nv_bfloat16")
+    if declared.endswith("*") and number != 0:
+        raise InputError(f"a number was given, but the parameter is a {declared}")
+    if not is_float and re.search(r"\b(int|long|short|char|bool)$", declared):
+        kind = f"i{8 * size}"
+    else:
+        kind = f"{'f' if is_float or not isinstance(number, Integral) else 'i'}{8 * size}"
+    if kind not in STORAGE:
+        raise InputError(f"a number cannot fill a parameter of {size} bytes")
+    return _scalar("bf16" if declared == "__nv_bfloat16" else kind, number)
+
+
+def _scalar(kind: str, number: Any) -> bytes:
+    if not isinstance(number, int | float):
+        raise InputError(f"{kind} takes a number")
+    if abs(number) > 1 << 64 and isinstance(number, int):
+        raise InputError("a whole number has more than 64 bits")
+    if "f" in kind:
+        with np.errstate(over="ignore"):
+            packed = np.array(number, "f4" if kind == "bf16" else STORAGE[kind]).tobytes()
+        return packed[2:] if kind == "bf16" else packed
+    bits = int(kind[1:])
+    if number % 1 != 0 or not -(1 << bits - 1) <= number < 1 << bits:
+        raise InputError(f"{number} is not a whole number of {bits} bits")
+    return (int(number) % (1 << bits)).to_bytes(bits // 8, "little")
+
+
+def _fill_of(match: re.Match[str]) -> dict[str, Any]:
+    count: Any = match[2] or match[3]
+    if scaled := _COUNT.fullmatch(count):
+        count = int(scaled[1]) << 10 * ("", "k", "m", "g").index(scaled[2])
+    parts = {"fill": match[4], "start": match[5], "modulo": match[6]}
+    return {"dtype": match[1], "count": count} | {key: part for key, part in parts.items() if part}
+
+
+def _filled(spec: FillSpec, position: int) -> Buffer:
+    if spec.start and spec.fill != "ramp":
+        raise InputError("'start' applies only to a ramp")
+    if spec.modulo and spec.fill not in ("ramp", "random"):
+        raise InputError("'modulo' applies only to a ramp or a random fill")
+    buffer = Filled(spec.dtype, spec.count, spec.fill, position, spec.start, spec.modulo)
+    _check_size(buffer.nbytes)
+    return buffer
+
+
+def _read_array(path: Path) -> NDArray[Any]:
+    """Mapping a file cannot unpickle it, and checks the header against the file's length."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return np.asarray(np.lib.format.open_memmap(path, mode="r"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (ValueError, TypeError, OverflowError, SyntaxError, TokenError):
+        raise InputError(f"{path}: not a whole .npy file of numbers") from None
+
+
+def _wrapped(array: NDArray[Any]) -> Buffer:
+    if array.dtype.hasobject or array.dtype.kind in "SU":
+        raise InputError(f"an array must hold numbers, not {array.dtype}")
+    _check_size(array.nbytes)
+    return Buffer(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1))
+
+
+def _check_size(size: int) -> None:
+    if not 1 <= size <= MAX_BUFFER_BYTES:
+        raise InputError(f"a buffer has {size:,} bytes; it must have 1 to {MAX_BUFFER_BYTES:,}")

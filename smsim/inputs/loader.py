@@ -1,0 +1,87 @@
+"""`smsim.load`: any input to a Workload, by the reader that its content calls for."""
+
+import os
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from smsim.errors import InputError, suggest
+from smsim.files import bundled
+from smsim.inputs.formats import TRITON, Format, identify
+
+if TYPE_CHECKING:
+    from smsim.workload import Workload
+
+Size = int | Sequence[int]
+
+
+def load(
+    path: str | os.PathLike[str] | Any,
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    kernel: str | None = None,
+    grid: Size | None = None,
+    block: Size | None = None,
+    cluster: Size | None = None,
+    shared_bytes: int | None = None,
+    args: Sequence[Any] | None = None,
+    target: str | None = None,
+    loop: str | int | None = None,
+    iterations: int | None = None,
+    warps: int | None = None,
+) -> "Workload":
+    """Read a file of any supported format, a bundled example or a compiled Triton kernel.
+
+    Typed traces take `parameters`. Compiled code takes `kernel`, `target` and the launch: `grid`,
+    `block`, `cluster`, dynamic `shared_bytes` and `args` (numbers, arrays, or text such as
+    `"f32x1024:uniform"`). Listings take `kernel`, `target`, `loop`, `iterations` and `warps`.
+    An option that does not apply to the input is refused.
+    """
+    options = {
+        "parameters": parameters or None,
+        "kernel": kernel,
+        "grid": grid,
+        "block": block,
+        "cluster": cluster,
+        "shared_bytes": shared_bytes,
+        "args": args,
+        "target": target,
+        "loop": loop,
+        "iterations": iterations,
+        "warps": warps,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    if hasattr(path, "asm") and hasattr(path, "metadata"):
+        return _read(TRITON, path, given)
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"load takes a path or a compiled Triton kernel, not a {type(path).__name__}"
+        )
+    found = locate(Path(path))
+    return _read(identify(found), found, given)
+
+
+def _read(kind: Format, source: Any, options: dict[str, Any]) -> "Workload":
+    for name in options:
+        if name not in kind.options:
+            where = f"{source}: " if isinstance(source, Path) else ""
+            what = f"'{name}'"
+            if name == "parameters":
+                what = f"the parameter '{next(iter(options[name]))}'"
+            takes = ", ".join(kind.options) or "no options"
+            raise InputError(f"{where}{what} does not apply to {kind.name}, which takes {takes}")
+    workload: Workload = import_module(f"smsim.inputs.{kind.reader}").read(source, **options)
+    return workload
+
+
+def locate(path: Path) -> Path:
+    """The file itself, or the example that `NAME`, `NAME.SUFFIX` or `traces/NAME.SUFFIX` means."""
+    if os.path.lexists(path) or str(path.parent) not in (".", "traces"):
+        return path
+    files = sorted(bundled("traces").rglob("*.*"), key=lambda file: file.suffix != ".smtrace")
+    for file in files:
+        if path.name in (file.name, file.stem):
+            return file
+    hint = suggest(path.name, [file.name.removesuffix(".smtrace") for file in files])
+    raise InputError(f"{path}: there is no such file or example{hint}")
