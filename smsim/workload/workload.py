@@ -42,6 +42,8 @@ class Kernel:
     """A real launch: it uses the whole chip unless told otherwise, and pays for dispatch."""
     cold_code: bool = False
     """Instructions and constants are fetched through caches that start empty."""
+    mbarriers: tuple[tuple[int, int], ...] = ()
+    """The offset and the arrivals per phase of each mbarrier that exists when a block starts."""
     notes: list[str] = field(default_factory=list)
     """What a user should know about any result. The source may add to them as it runs."""
     store: BlockStore = field(init=False, repr=False)
