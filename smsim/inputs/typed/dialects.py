@@ -1,0 +1,30 @@
+"""The instruction sets in which a trace can be written. Its `.target` picks one."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from smsim.errors import InputError
+from smsim.isa import Instruction, parse_instruction
+
+
+class Dialect(NamedTuple):
+    targets: str
+    """A pattern for the targets that speak it."""
+    example: str
+    """One of them, for messages."""
+    warp_size: int
+    parse: Callable[[str], Instruction]
+    """The rest of a trace depends only on the `Action` that this gives an instruction."""
+
+
+SASS = Dialect(r"sm_\d{2,3}[af]?", "sm_90a", 32, parse_instruction)
+DIALECTS = (SASS,)
+
+
+def dialect_of(target: str) -> Dialect:
+    for dialect in DIALECTS:
+        if re.fullmatch(dialect.targets, target):
+            return dialect
+    examples = " or ".join(dialect.example for dialect in DIALECTS)
+    raise InputError(f"unknown target '{target[:40]}': write one such as {examples}")

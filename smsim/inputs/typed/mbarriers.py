@@ -1,0 +1,116 @@
+"""Waiting and arriving on rings of mbarriers, and the bulk copies that complete on them."""
+
+from smsim.errors import InputError, suggest
+from smsim.inputs.typed.expressions import within
+from smsim.inputs.typed.header import Ring
+from smsim.inputs.typed.memory import LEVELS, walk
+from smsim.inputs.typed.program import Operation
+from smsim.inputs.typed.site import Cursor, Payload, Site
+from smsim.isa import Action, Space
+from smsim.workload import tape
+
+_OWN_BLOCK = -1
+_UNIT_BYTES = 16
+_MAX_BULK_BYTES = 256 << 10
+_WORD_MASK = (1 << 32) - 1
+_ARRIVALS = (Action.MBARRIER_ARRIVE, Action.COPY_ARRIVE, Action.TMEM_COMMIT)
+REMOTE_STORES = ("STAS", "REDAS")
+
+
+def cursor_of(operation: Operation) -> Cursor | None:
+    """The cursor that each execution of `operation` moves on by one stage."""
+    ring, instruction = operation.notes.mbarrier, operation.instruction
+    waits = instruction.action is Action.MBARRIER_WAIT
+    arrives = instruction.action in _ARRIVALS and instruction.opcode not in REMOTE_STORES
+    return Cursor(ring, waits) if ring and operation.lanes and (waits or arrives) else None
+
+
+def wait(site: Site) -> Payload:
+    name, ring = _ring(site)
+    turn = site.turns[Cursor(name, waits=True)]
+    parity = (turn // ring.stages + ring.starts_open) % 2
+    return Payload(0, (tape.mbarrier_word(ring.offset_of(turn), _OWN_BLOCK), parity))
+
+
+def arrive(site: Site) -> Payload:
+    """An arrival that may expect bytes, or a store to another block that delivers some."""
+    if site.instruction.opcode in REMOTE_STORES:
+        offset, arrivals = _expecting(site), 0
+        expected = -site.lanes * site.instruction.access_bytes & _WORD_MASK
+    else:
+        offset, arrivals, expected = _next(site), site.notes.arrivals, site.notes.bytes or 0
+    triples = ((tape.mbarrier_word(offset, rank), arrivals, expected) for rank in _ranks(site))
+    return Payload(0, tuple(word for triple in triples for word in triple))
+
+
+def arrive_after_copies(site: Site) -> Payload:
+    return Payload(0, (tape.mbarrier_word(_next(site), _OWN_BLOCK), site.notes.arrivals))
+
+
+def arrive_after_mmas(site: Site) -> Payload:
+    return Payload(0, (tape.mbarrier_word(_next(site), _OWN_BLOCK), _multicast(site)))
+
+
+def bulk_copy(site: Site) -> Payload:
+    """A TMA copy. A load completes on an mbarrier, in each block that it is sent to."""
+    notes, instruction = site.notes, site.instruction
+    if notes.bytes is None:
+        raise site.needs("bytes=16KB")
+    size = within("bytes", notes.bytes, _UNIT_BYTES, _MAX_BULK_BYTES, _UNIT_BYTES)
+    if instruction.mnemonic.startswith("UBLKCP.S.S"):
+        return _copy_between_blocks(site, size)
+    is_load = instruction.action is Action.BULK_LOAD
+    mbarrier = tape.mbarrier_word(_expecting(site), _OWN_BLOCK) if is_load else tape.NO_MBARRIER
+    first, steps = walk(site, size)
+    start = (first & tape.LINE_MASK) * tape.LINE_BYTES // _UNIT_BYTES
+    rectangle = (start, size // _UNIT_BYTES, 1, size // _UNIT_BYTES)
+    value = tape.access_value(0, Space.GLOBAL, LEVELS[notes.hit], 1) | tape.WALKS
+    return Payload(value, (*steps, mbarrier, _multicast(site), size, 0, *rectangle))
+
+
+def _copy_between_blocks(site: Site, size: int) -> Payload:
+    if site.notes.to in (None, "all"):
+        raise InputError("a copy between shared memories goes to one block: to=next or to=RANK")
+    mbarrier = tape.mbarrier_word(_expecting(site), *_ranks(site))
+    return Payload(tape.access_value(0, Space.REMOTE, tape.ANY_LEVEL, 1), (mbarrier, 0, size, 0))
+
+
+def _ring(site: Site) -> tuple[str, Ring]:
+    name, rings = site.notes.mbarrier, site.header.rings
+    if name is None:
+        raise site.needs(f"mbarrier={next(iter(rings), 'full, after .mbarrier full')}")
+    if name not in rings:
+        hint = suggest(name, rings) or f"; declare it with .mbarrier {name}"
+        raise InputError(f"unknown mbarrier '{name}'{hint}")
+    return name, rings[name]
+
+
+def _next(site: Site) -> int:
+    """The offset of the stage on which the warp arrives next."""
+    name, ring = _ring(site)
+    return ring.offset_of(site.turns[Cursor(name, waits=False)])
+
+
+def _expecting(site: Site) -> int:
+    """The offset of the stage on which the warp last arrived."""
+    name, ring = _ring(site)
+    turn = site.turns[Cursor(name, waits=False)]
+    if not turn:
+        raise InputError(
+            f"the warp must first expect these bytes: SYNCS.ARRIVE mbarrier={name} bytes=N"
+        )
+    return ring.offset_of(turn - 1)
+
+
+def _ranks(site: Site) -> list[int]:
+    """The blocks of the cluster that `to=` names."""
+    to, cluster = site.notes.to, site.header.cluster
+    if isinstance(to, int):
+        return [within("to, a rank in the .cluster,", to, 0, cluster - 1)]
+    if to == "all":
+        return list(range(cluster))
+    return [(site.rank + 1) % cluster if to == "next" else _OWN_BLOCK]
+
+
+def _multicast(site: Site) -> int:
+    return 0 if site.notes.to is None else sum(1 << rank for rank in _ranks(site))
