@@ -95,7 +95,9 @@ class Arguments:
             return _wrapped(_read_array(self._folder / value))
         if not hasattr(value, "__array__"):
             raise InputError(f"cannot pass {value!r:.60}: {_SPELLINGS}")
-        return self._arrays.setdefault(id(value), _wrapped(np.asarray(value)))
+        if id(value) not in self._arrays:
+            self._arrays[id(value)] = _wrapped(_as_array(value))
+        return self._arrays[id(value)]
 
     def _tensor_map(self, spec: TensorMapSpec, position: int) -> TensorMap:
         buffer = self.buffer(spec.buffer, position)
@@ -133,6 +135,7 @@ def _untyped(number: Any, size: int, declared: str) -> bytes:
 
 
 def _scalar(kind: str, number: Any) -> bytes:
+    number = number.item() if isinstance(number, np.generic) else number
     if not isinstance(number, int | float):
         raise InputError(f"{kind} takes a number")
     if abs(number) > 1 << 64 and isinstance(number, int):
@@ -174,6 +177,13 @@ def _read_array(path: Path) -> NDArray[Any]:
         raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, TypeError, OverflowError, SyntaxError, TokenError):
         raise InputError(f"{path}: not a whole .npy file of numbers") from None
+
+
+def _as_array(value: Any) -> NDArray[Any]:
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"NumPy cannot read the array: {error}") from None
 
 
 def _wrapped(array: NDArray[Any]) -> Buffer:

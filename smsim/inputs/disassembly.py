@@ -75,11 +75,11 @@ def is_listing(text: str) -> bool:
 
 def scan(text: str) -> list[Function]:
     """Split a disassembly into the functions that have code."""
-    functions, labels, source = [Function("", None)], [], ""
+    functions, labels, source = [Function("", None)], list[str](), ""
     for number, raw in enumerate(text.split("\n"), 1):
         line, function = " ".join(raw.split()), functions[-1]
         if address := _ADDRESSED.match(line):
-            code = _AFTER_CODE.split(line[address.end() :], maxsplit=1)[0].strip()
+            code = _code(line[address.end() :])
             if not code.startswith("."):  # the data of another section
                 words = [int(word, 16) for word in _WORD.findall(line)]
                 function.lines.append(Line(number, int(address[1], 16), code, source, words))
@@ -100,6 +100,12 @@ def scan(text: str) -> list[Function]:
         elif not _REMARK.match(line):
             function.others.append((number, line))
     return [_without_padding(function) for function in functions if function.lines]
+
+
+def _code(text: str) -> str:
+    """Without comments, or the braces with which Maxwell and Pascal pair two instructions."""
+    code = _AFTER_CODE.split(text, maxsplit=1)[0].lstrip("{ ")
+    return code.rstrip(" " if "{" in code else "} ")
 
 
 def _retargeted(function: Function, target: str) -> Function:

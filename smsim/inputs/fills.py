@@ -36,7 +36,7 @@ class Filled(Buffer):
         return self._count * self.dtype.itemsize
 
     @cached_property
-    def contents(self) -> NDArray[Any]:  # type: ignore[override]
+    def contents(self) -> NDArray[Any]:
         elements = np.zeros(self._count, self.dtype)  # takes no memory until it is written
         for first in range(0, 0 if self._fill == "zeros" else self._count, _CHUNK):
             index = np.arange(first, min(first + _CHUNK, self._count), dtype=np.uint32)
@@ -57,4 +57,5 @@ class Filled(Buffer):
         for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
             mixed ^= mixed >> shift
             mixed *= np.uint32(factor)
-        return mixed ^ mixed >> 16
+        mixed ^= mixed >> 16
+        return mixed

@@ -63,7 +63,7 @@ def read_launches(path: Path, **options: Any) -> tuple[list[Launch], Window | No
                 if spec.cubin is None:
                     raise InputError("'cubin' is missing")
                 launches.append(make_launch(cubins(spec.cubin, spec.target), spec, arguments))
-        return launches, file.persisting and _window(file.persisting, arguments)
+        return launches, _window(file.persisting, arguments) if file.persisting else None
 
 
 def _parse(path: Path) -> Any:

@@ -1,0 +1,111 @@
+"""A loop of a pasted disassembly, run many times on a few warps. No NVIDIA tool is needed."""
+
+from itertools import pairwise
+from numbers import Integral
+from pathlib import Path
+
+from smsim.errors import InputError, located
+from smsim.files import read_text
+from smsim.inputs.disassembly import Function, scan
+from smsim.inputs.listing.flow import Flow, Span
+from smsim.inputs.listing.stream import Stream
+from smsim.inputs.names import choose_kernel, choose_target, demangle, target_name
+from smsim.isa import RZ, Action, Instruction
+from smsim.workload import Fixed, Kernel, Workload
+
+MAX_INSTRUCTIONS = 1 << 18
+MAX_ITERATIONS = 10**9
+MAX_WARPS = 64
+DEFAULT_ITERATIONS = 100
+
+_WARPS_IN_BLOCK, _WARPS_IN_GROUP = 32, 4
+_INSTRUCTION_BYTES = 16
+
+
+def read(
+    path: Path,
+    kernel: str | None = None,
+    target: str | None = None,
+    loop: str | int | None = None,
+    iterations: int | None = None,
+    warps: int | None = None,
+) -> Workload:
+    text = read_text(path)
+    with located(path):
+        function = _choose_function(scan(text), kernel, target)
+        flow = Flow(_instructions(function, path), function.labels)
+        span = flow.choose(loop)
+        code = flow.instructions[span.first : span.last + 1]
+        _check_encodings(code)
+        if iterations is None:
+            iterations = DEFAULT_ITERATIONS if span.is_loop or loop is not None else 1
+        _check_count("iterations", iterations, MAX_ITERATIONS)
+        blocks, warps = _blocks_and_warps(code, warps)
+        stream = Stream(code, flow.path(span), blocks, warps)
+        built = Kernel(
+            name=demangle((function.name,))[0] or path.stem,
+            instructions=code,
+            source=Fixed(stream.words(iterations)),
+            threads=32 * warps,
+            blocks=blocks,
+            registers=1 + max((r for i in code for r in i.reads + i.writes if r < RZ), default=0),
+            target=function.target or (target and target_name(target)),
+            notes=[_summary(flow, span, iterations, blocks * warps), *stream.assumptions()],
+        )
+    return Workload.of(built)
+
+
+def _choose_function(functions: list[Function], kernel: str | None, target: str | None) -> Function:
+    if not functions:
+        raise InputError("there is no line of code in the listing")
+    if targets := {function.target for function in functions if function.target}:
+        chosen = choose_target(targets, target)
+        functions = [function for function in functions if function.target in (chosen, None)]
+    name = choose_kernel(list(dict.fromkeys(function.name for function in functions)), kernel)
+    return next(function for function in functions if function.name == name)
+
+
+def _instructions(function: Function, path: Path) -> tuple[Instruction, ...]:
+    if len(function.lines) > MAX_INSTRUCTIONS:
+        raise InputError(f"the function has more than {MAX_INSTRUCTIONS:,} instructions")
+    for number, text in function.strays[:1]:
+        raise InputError(f"{path}:{number}: '{text[:60]}' does not start with an address: /*0010*/")
+    for before, line in pairwise(function.lines):
+        if line.address <= before.address:
+            raise InputError(f"{path}:{line.number}: the address is not above the one before it")
+    if any(line.address % _INSTRUCTION_BYTES for line in function.lines):
+        for line in function.lines:  # before Volta, control words stand apart from instructions
+            line.words.clear()
+    return tuple(line.instruction(f"{path}:{line.number}") for line in function.lines)
+
+
+def _check_encodings(code: tuple[Instruction, ...]) -> None:
+    bare = [instruction for instruction in code if instruction.control is None]
+    if 0 < len(bare) < len(code):
+        raise InputError(
+            f"{bare[0].origin}: an encoding word is missing; keep both for every line, or none"
+        )
+
+
+def _blocks_and_warps(code: tuple[Instruction, ...], warps: int | None) -> tuple[int, int]:
+    """Warps that are too many for one block make two."""
+    group = _WARPS_IN_GROUP if any(i.action is Action.GROUP_MMA for i in code) else 1
+    warps = group if warps is None else warps
+    _check_count("warps", warps, MAX_WARPS)
+    blocks = -(-warps // _WARPS_IN_BLOCK)
+    if warps % (group * blocks):
+        cause = "wgmma runs on groups of four" if group > 1 else "they make two equal blocks"
+        raise InputError(f"{warps} warps must be a multiple of {group * blocks}: {cause}")
+    return blocks, warps // blocks
+
+
+def _check_count(what: str, count: object, most: int) -> None:
+    if not isinstance(count, Integral) or not 1 <= int(count) <= most:
+        raise InputError(f"{what} must be a whole number from 1 to {most:,}, not {count!r}")
+
+
+def _summary(flow: Flow, span: Span, iterations: int, warps: int) -> str:
+    what = f"the loop {flow.name(span)}" if span.is_loop else flow.name(span)
+    times = "once" if iterations == 1 else f"{iterations:,} times"
+    others = f" --loop picks another: {flow.choices()}." if set(flow.loops) - {span} else ""
+    return f"Ran {what} {times} on {warps} warp{'s' * (warps > 1)}.{others}"

@@ -1,0 +1,120 @@
+"""The tape of a listing, with what has to be assumed where no values are known."""
+
+from smsim.inputs.listing.flow import Visit
+from smsim.isa import PT, RZ, Action, Instruction, Kind, Operand, Space
+from smsim.workload import tape
+from smsim.workload.access import MATRIX, access_payload
+
+_LANES = 32
+_ALL_LANES = (1 << _LANES) - 1
+_MATRIX_ROW_BYTES = 16
+_ACCESSES = frozenset(
+    {Action.LOAD, Action.STORE, Action.ATOMIC, Action.REDUCE, Action.PREFETCH, Action.COPY}
+)
+_NEED_VALUES = frozenset(
+    action
+    for action in Action
+    if action.name.startswith(("MBARRIER_", "BULK_", "TMEM_", "CLUSTER_"))
+    or action in (Action.SLEEP, Action.COPY_ARRIVE, Action.BARRIER_ARRIVE, Action.SET_REGISTERS)
+)
+"""Their effect depends on registers, or on warps that run other code."""
+
+
+class Stream:
+    """What every warp does. `warps` counts those of one block."""
+
+    def __init__(
+        self, code: tuple[Instruction, ...], path: list[Visit], blocks: int, warps: int
+    ) -> None:
+        self._code, self._path, self._warps = code, path, warps
+        self._visited = [code[visit.position] for visit in path]
+        self._first_lines, lines = {}, 0
+        for visit, instruction in zip(path, self._visited, strict=True):
+            if instruction.action in _ACCESSES and _space(instruction) is Space.GLOBAL:
+                self._first_lines[visit.position] = lines
+                lines += -(-_LANES * instruction.access_bytes // tape.LINE_BYTES)
+        self._walk = tape.Walk(
+            region=1,
+            step=lines * warps * blocks,
+            wrap=0,
+            reuse=1,
+            warp_stride=lines,
+            block_stride=lines * warps,
+        )
+
+    def words(self, iterations: int) -> list[int]:
+        """The record of a block."""
+        body = [word for visit in self._path for word in self._entry(visit)]
+        return [*[self._warps] * self._warps, tape.LOOP, iterations, *body, tape.NEXT, tape.END]
+
+    def _entry(self, visit: Visit) -> list[int]:
+        instruction = self._code[visit.position]
+        if visit.jumps:
+            return [tape.header(visit.position, _LANES) | tape.TAKEN]
+        if not _takes_effect(instruction):
+            return [tape.header(visit.position, 0)]
+        payload = self._payload(visit.position, instruction)
+        return [tape.header(visit.position, _LANES) | tape.HAS_PAYLOAD * bool(payload), *payload]
+
+    def _payload(self, position: int, instruction: Instruction) -> list[int]:
+        width = instruction.access_bytes
+        if position in self._first_lines:
+            start = self._first_lines[position] * tape.LINE_BYTES
+            descriptor, *lines = _side_by_side(start, width, Space.GLOBAL)
+            value = tape.value_of(descriptor) | tape.WALKS
+            return [tape.descriptor(tape.WALK_WORDS + len(lines), value), *self._walk, *lines]
+        if instruction.opcode in ("LDSM", "STSM"):
+            rows = list(range(0, _LANES * width, _MATRIX_ROW_BYTES))
+            return access_payload(
+                rows, (1 << len(rows)) - 1, _MATRIX_ROW_BYTES, Space.SHARED, MATRIX
+            )
+        if instruction.action in _ACCESSES and _space(instruction) is Space.LOCAL:
+            offset = int(_operand(instruction, Kind.MEMORY).value) & 0xFFFFFF
+            return access_payload([offset] * _LANES, _ALL_LANES, width, Space.LOCAL)
+        if instruction.action in _ACCESSES:
+            return _side_by_side(0, width, Space.SHARED)
+        constant = _operand(instruction, Kind.CONSTANT)
+        if instruction.action is Action.CONSTANT_LOAD and constant.base != RZ:
+            address = (constant.number & 31) << 16 | int(constant.value) & 0xFFFF
+            return access_payload([address] * _LANES, _ALL_LANES, 4, Space.GLOBAL)
+        if instruction.action is Action.BARRIER:
+            return [tape.descriptor(1, 0), 0]
+        return []
+
+    def assumptions(self) -> list[str]:
+        """Those that bear on this code."""
+        actions = {instruction.action for instruction in self._visited}
+        idle = sorted({i.opcode for i in self._visited if i.action in _NEED_VALUES})
+        texts = {
+            "A listing holds no values. Guarded branches fall through unless that meets a call or "
+            "leaves the loop, inner loops run once, calls are not entered, and every other guard "
+            "is true in all lanes.": True,
+            "Global accesses are coalesced and touch new lines every time; shared accesses have no "
+            "bank conflicts.": actions & _ACCESSES,
+            "Each barrier waits for all the warps of a block.": Action.BARRIER in actions,
+            f"{', '.join(idle)}: issued, but nothing is started or waited for.": idle,
+            "There are no encoding words, so a scoreboard stands in for the compiler's control "
+            "bits.": self._code[0].control is None,
+        }
+        return [text for text, applies in texts.items() if applies]
+
+
+def _takes_effect(instruction: Instruction) -> bool:
+    """Of an instruction after which the warp goes straight on."""
+    guard = instruction.guard
+    is_never = guard is not None and guard.number == PT and guard.inverted
+    stays = instruction.opcode == "BRA" or instruction.action is Action.EXIT
+    return not (is_never or stays or instruction.action in _NEED_VALUES)
+
+
+def _space(instruction: Instruction) -> Space:
+    return instruction.behaviour.space if instruction.behaviour else Space.GLOBAL
+
+
+def _operand(instruction: Instruction, kind: Kind) -> Operand:
+    return next((o for o in instruction.operands if o.kind is kind), Operand(kind))
+
+
+def _side_by_side(start: int, width: int, space: Space) -> list[int]:
+    addresses = [start + lane * width for lane in range(_LANES)]
+    return access_payload(addresses, _ALL_LANES, width, space)
