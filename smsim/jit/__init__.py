@@ -32,6 +32,6 @@ def hot(function: _F) -> _F:
     return function if config.DISABLE_JIT else defer(function, forceinline=True, **OPTIONS)
 
 
-def helper(function: _F) -> _F:
+def helper(function: _F, **options: object) -> _F:
     """Compile as part of each entry that reaches it."""
-    return function if config.DISABLE_JIT else defer(function, **OPTIONS)
+    return function if config.DISABLE_JIT else defer(function, **OPTIONS, **options)

@@ -34,8 +34,8 @@ _IMPORT = re.compile(rb"^from (smsim[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE
 class SourceCache(caching.NullCache):
     """What a numba dispatcher asks for a function before compiling it."""
 
-    def __init__(self, function: Callable[..., Any], module: str | None = None) -> None:
-        self._module = module or function.__module__
+    def __init__(self, function: Callable[..., Any], variant: str = "") -> None:
+        self._module, self._variant = function.__module__, variant
         self._name = f"{self._module}.{function.__name__}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -66,7 +66,7 @@ class SourceCache(caching.NullCache):
     def _path(self, sig: Any, codegen: Any) -> Path:
         toolchain = (sys.version, numba.__version__, codegen.magic_tuple(), config.BOUNDSCHECK)
         arguments = str(getattr(sig, "args", sig))
-        key = repr((toolchain, arguments, _sources_digest(self._module))).encode()
+        key = repr((toolchain, arguments, self._variant, _sources_digest(self._module))).encode()
         return cache_folder() / f"{self._name}-{hashlib.sha256(key).hexdigest()[:24]}.nbc"
 
 

@@ -9,7 +9,8 @@ def peak_tflops(machine: Machine) -> dict[str, float]:
     `fp32` and `fp64` are those of the vector pipes at `clock_mhz`. The other formats are those of
     the tensor cores at `tensor_clock_mhz`, as are `fp32_tensor` and `fp64_tensor`.
     """
-    chip, peaks = machine.chip, {}
+    chip = machine.chip
+    peaks: dict[str, float] = {}
     for name in ("fp32", "fp64"):
         if name in machine.classes:
             peaks[name] = 2 * vector_fma_per_cycle(machine, name) * chip.clock_mhz

@@ -1,0 +1,60 @@
+"""Functions that compiled code calls by address, so that it need not be compiled along with them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic, overload
+
+from smsim.jit import OPTIONS
+from smsim.jit.cache import SourceCache
+
+RAISED = -(1 << 62)
+"""What `call` gives for a function that raised an exception."""
+
+
+class NativeFunction:
+    """`address` is valid for as long as this object lives."""
+
+    def __init__(self, function: Callable[..., int], arguments: Any, key: str | None) -> None:
+        """With a `key` that names everything it depends on, the code is kept on disk."""
+        self._dispatcher = njit(no_cfunc_wrapper=True, **OPTIONS)(function)
+        if key:
+            self._dispatcher._cache = SourceCache(function, key)
+        self._dispatcher.compile(arguments)
+        compiled = self._dispatcher.overloads[arguments]
+        self.returns_integer = compiled.signature.return_type in (types.int64, types.uint64)
+        self.address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+@intrinsic
+def call(typing_context: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
+    """Call a `NativeFunction` of three arguments that returns an integer."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        convention, kinds = context.call_conv, signature.args[1:]
+        kind = convention.get_function_type(types.int64, kinds)
+        function = builder.inttoptr(args[0], kind.as_pointer())
+        status, value = convention.call_function(builder, function, types.int64, kinds, args[1:])
+        return builder.select(status.is_error, ir.Constant(value.type, RAISED), value)
+
+    return types.int64(types.int64, first, second, third), generate
+
+
+def read_only(array: Any) -> Any:
+    """The same array, but writing to it is an error."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@intrinsic
+def _retype_as_read_only(typing_context: Any, array: Any) -> Any:
+    frozen = types.Array(array.dtype, array.ndim, array.layout, readonly=True)
+    return frozen(array), lambda context, builder, signature, args: args[0]
+
+
+overload(read_only, strict=False, jit_options={"_nrt": False, "forceinline": True})(
+    lambda array: lambda array: _retype_as_read_only(array)
+)

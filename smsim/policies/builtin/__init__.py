@@ -1,0 +1,11 @@
+"""The policies that come with smsim, each written as a user's would be."""
+
+BUILT_IN = (
+    "gty",
+    "gto",
+    "lrr",
+    "oldest",
+    "two-level",
+    "warp-limit",
+    "random",
+)
