@@ -1,0 +1,90 @@
+"""Seeded synthetic traces: a loop with a chosen instruction mix, ILP and memory intensity."""
+
+import math
+import random
+from collections.abc import Mapping
+
+from smsim.errors import InputError, suggest
+from smsim.inputs.builder import Trace, Value
+from smsim.inputs.typed.expressions import within
+
+MAX_ILP = 32
+MAX_LENGTH = 100_000
+
+_FIRST_CHAIN = 16
+"""Lower registers are never written, so reading them costs nothing."""
+_CHAIN_WIDTH = 4
+_TEMPLATES = {
+    "fp32": "FFMA {0}, {0}, R0, R2",
+    "int32": "IADD3 {0}, {0}, R0, R2",
+    "fp64": "DFMA {0}, {0}, R0, R2",
+    "sfu": "MUFU.EX2 {0}, {0}",
+    "tensor": "HMMA.16816.F32 {0}, R0, R4, {0}",
+    "lsu": "LDS {0}, [{0}]",
+}
+_GLOBAL_LOAD = "LDG.E {0}, [{0}]"
+
+
+def generate(
+    *,
+    mix: Mapping[str, float] | None = None,
+    ilp: int = 4,
+    warps: int = 16,
+    memory: float = 0.0,
+    footprint: Value | None = None,
+    length: int = 64,
+    iterations: int = 100,
+    barrier: bool = False,
+    seed: int = 0,
+) -> str:
+    """The text of a trace in which each warp runs `length` instructions `iterations` times.
+
+    A share `memory` of them are global loads, of new lines or of `footprint` bytes for each load
+    and warp. The rest are divided among pipes by the weights in `mix`. They are dealt in turn to
+    `ilp` chains, in each of which an instruction needs the one before. `seed` decides the order.
+    """
+    mix = {"fp32": 1} if mix is None else {pipe.lower(): weight for pipe, weight in mix.items()}
+    within("length", length, 1, MAX_LENGTH)
+    within("ilp", ilp, 1, min(MAX_ILP, length))
+    templates = _apportion(_shares(mix, memory), length)
+    random.Random(seed).shuffle(templates)
+
+    weights = ", ".join(f"{pipe} {weight:g}" for pipe, weight in mix.items())
+    about = f"Generated: {weights}; ILP {ilp}; memory {memory:g}; seed {seed}."
+    trace = Trace("generated", about=about, warps=warps)
+    trace.parameter("iterations", iterations)
+    with trace.repeat("iterations"):
+        for position, template in enumerate(templates):
+            register = f"R{_FIRST_CHAIN + position % ilp * _CHAIN_WIDTH}"
+            if template == _GLOBAL_LOAD and footprint is not None:
+                trace.add(template.format(register), footprint=footprint)
+            else:
+                trace.add(template.format(register))
+        if barrier:
+            trace.add("BAR.SYNC 0")
+    trace.workload()  # refuses what no run would accept
+    return trace.text()
+
+
+def _shares(mix: Mapping[str, float], memory: float) -> dict[str, float]:
+    """The share of the loop that each template takes."""
+    for pipe, weight in mix.items():
+        if pipe not in _TEMPLATES:
+            hint = suggest(pipe, _TEMPLATES) or f"; the pipes are {', '.join(_TEMPLATES)}"
+            raise InputError(f"the mix names an unknown pipe '{pipe}'{hint}")
+        if not 0 <= weight <= 1e9:
+            raise InputError(f"the weight of {pipe} must be 0 to 1e9, not {weight:g}")
+    if not 0 <= memory <= 1:
+        raise InputError(f"memory is a share from 0 to 1, not {memory:g}")
+    total = sum(mix.values())
+    if not total:
+        raise InputError("the mix needs a pipe with a weight above zero")
+    shares = {_TEMPLATES[pipe]: weight / total * (1 - memory) for pipe, weight in mix.items()}
+    return shares | {_GLOBAL_LOAD: memory}
+
+
+def _apportion(shares: Mapping[str, float], length: int) -> list[str]:
+    """`length` templates in proportion to their shares, by largest remainders."""
+    whole = [template for template, share in shares.items() for _ in range(int(share * length))]
+    by_remainder = sorted(shares, key=lambda template: -math.modf(shares[template] * length)[0])
+    return whole + by_remainder[: length - len(whole)]
