@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 from smsim.errors import DeadlockError, InputError, SmsimError
 
 if TYPE_CHECKING:
+    from smsim.inputs.builder import Trace
+    from smsim.inputs.generators import generate
     from smsim.inputs.loader import load
     from smsim.machine import Machine, load_machine, occupancy
     from smsim.result import Result
@@ -23,8 +25,10 @@ __all__ = [
     "Machine",
     "Result",
     "SmsimError",
+    "Trace",
     "Workload",
     "compare",
+    "generate",
     "load",
     "load_machine",
     "occupancy",
@@ -34,8 +38,10 @@ __all__ = [
 _HOMES = {
     "Machine": "machine",
     "Result": "result",
+    "Trace": "inputs.builder",
     "Workload": "workload",
     "compare": "study.compare",
+    "generate": "inputs.generators",
     "load": "inputs.loader",
     "load_machine": "machine",
     "occupancy": "machine",

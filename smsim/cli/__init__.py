@@ -13,6 +13,7 @@ import typer
 from smsim import __version__
 from smsim.cli.compare import compare
 from smsim.cli.examples import examples
+from smsim.cli.generate import generate
 from smsim.cli.gpus import gpus
 from smsim.cli.occupancy import occupancy
 from smsim.cli.options import with_option_groups
@@ -20,7 +21,7 @@ from smsim.cli.run import run
 from smsim.cli.terminal import complain
 from smsim.errors import SmsimError
 
-_COMMANDS = (run, compare, occupancy, gpus, examples)
+_COMMANDS = (run, compare, occupancy, gpus, examples, generate)
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 
