@@ -15,7 +15,7 @@ from smsim.errors import InputError
 
 if TYPE_CHECKING:
     from smsim.result import Result
-    from smsim.views.nsight_report import Measured
+    from smsim.views.nsight import Measured
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def run(
     ] = None,
     ncu: Annotated[
         Path | None,
-        Option(metavar="REPORT", help="Compare with Nsight Compute's .ncu-rep or CSV."),
+        Option(metavar="REPORT", help="Compare with Nsight Compute's .ncu-rep, CSV or text."),
     ] = None,
 ) -> None:
     """Simulate one input, and report cycles, pipes and stalls."""
@@ -87,7 +87,7 @@ def _check_outputs(
 
 
 def _read_launches(report: Path | None) -> "list[Measured]":
-    from smsim.views.nsight_report import read_report
+    from smsim.views.nsight import read_report
 
     return read_report(report) if report else []
 

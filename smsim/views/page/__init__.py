@@ -18,7 +18,7 @@ from smsim.views.page.charts import chart_data
 from smsim.views.table import Bar, Table
 from smsim.views.words import dialect, printable, shorten
 
-_MOST_ROWS = 8000
+_MOST_ROWS = 6000
 """Of listings, over all the page's runs. With the charts' limits, it keeps a page under 10 MB."""
 
 

@@ -12,7 +12,7 @@ from smsim.views import series
 from smsim.views.palette import IDLE, INK, MUTED, PAPER, RULE, STALL_COLOURS, series_colours
 from smsim.views.words import dialect, shorten
 
-_MOST_STEPS = 10_000
+_MOST_STEPS = 8000
 _MOST_WINDOW_CYCLES = 40_000
 _MOST_BLOCKS = 65_536
 _OVERVIEW_STEPS = 400

@@ -1,0 +1,77 @@
+"""Our figures beside those that Nsight Compute measured on a card."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from smsim.errors import InputError
+from smsim.result import Result
+from smsim.views.nsight.figures import Figure, Unit, figures
+from smsim.views.nsight.report import Measured, read_report
+from smsim.views.table import Report, Table
+from smsim.views.words import duration, scaled, shorten
+
+__all__ = ["Measured", "beside_card", "card_record", "matching_launch", "read_report"]
+
+_FORMATS: dict[Unit, Callable[[float], str]] = {
+    "count": "{:,.0f}".format,
+    "ratio": "{:.2f}".format,
+    "percent": "{:.1f}%".format,
+    "seconds": duration,
+    "bytes": lambda size: scaled(size, "B"),
+}
+_GRID_SIZE = ("launch__grid_size", "Grid Size")
+
+
+def matching_launch(launches: list[Measured], result: Result) -> Measured:
+    """The first launch of the simulated kernel, by preference one with the same grid.
+
+    A report of a single kernel is taken whatever its name, since a typed trace may stand for it.
+    """
+    if len(result.kernels) > 1:
+        raise InputError("--ncu compares one kernel, and this input has several; use --kernel")
+    kernel = result.kernels[0]
+    names = list(dict.fromkeys(_bare_name(launch.kernel) for launch in launches))
+    wanted = [name for name in names if len(names) == 1 or _is_called(kernel.name, name)]
+    if not wanted:
+        held = shorten(", ".join(names), 200)
+        raise InputError(f"the report has no launch of {shorten(kernel.name, 60)}, only of {held}")
+    card = max(
+        (launch for launch in launches if _bare_name(launch.kernel) in wanted),
+        key=lambda launch: kernel.blocks in map(launch.metrics.get, _GRID_SIZE),
+    )
+    if not figures(result, card):
+        raise InputError("the report has no metric that smsim predicts; profile with --set full")
+    return card
+
+
+def beside_card(result: Result, card: Measured) -> Report:
+    rows = [
+        (each.name, *map(_FORMATS[each.unit], (each.simulated, each.measured)), _difference(each))
+        for each in figures(result, card)
+    ]
+    title = f"Beside Nsight Compute's report of {shorten(card.kernel, 70)}"
+    return [Table("lrrr", rows, ("", "simulated", "measured", "difference"), title)]
+
+
+def card_record(result: Result, card: Measured) -> dict[str, Any]:
+    return {"kernel": card.kernel, "figures": [each._asdict() for each in figures(result, card)]}
+
+
+def _difference(figure: Figure) -> str:
+    if figure.unit == "percent":
+        return f"{figure.simulated - figure.measured:+z.1f} points"
+    return f"{figure.simulated / figure.measured - 1:+z.1%}" if figure.measured else "-"
+
+
+def _bare_name(signature: str) -> str:
+    """`scale` for `void ns::scale<float>(float *)`."""
+    signature = re.sub(r"<unnamed>|\(anonymous namespace\)", "", signature)
+    return re.split("[ :]", re.split("[<(]", signature)[0].strip())[-1]
+
+
+def _is_called(kernel: str, name: str) -> bool:
+    """In a mangled name, each part follows its length."""
+    return _bare_name(kernel) == name or (
+        kernel.startswith("_Z") and f"{len(name)}{name}" in kernel
+    )
