@@ -2,7 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: test fuzz lint
+.PHONY: demo test fuzz lint
+demo: $(VENV)/.core
+	$(BIN)/smsim compare traces/l1_thrashing.smtrace --plot timeline.png
+	@echo "Wrote timeline.png"
+
 test: $(VENV)/.ready
 	$(BIN)/pytest -q -n 2
 
@@ -15,7 +19,11 @@ lint: $(VENV)/.ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(VENV)/.ready: pyproject.toml
+$(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.ready: $(VENV)/.core
 	$(BIN)/pip install -q -e ".[dev]"
 	touch $@

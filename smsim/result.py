@@ -232,8 +232,9 @@ class Result:
 
     def _repr_html_(self) -> str:
         from smsim.views.page import notebook_html
+        from smsim.views.summary import summary
 
-        return notebook_html(self)
+        return notebook_html(summary(self), self.plot())
 
     def __str__(self) -> str:
         from smsim.views.summary import summary
@@ -246,3 +247,31 @@ class Result:
             f"<Result of {self.name} on {self.gpu} with {self.policy}: "
             f"{self.cycles:,} cycles, {self.warp_instructions:,} warp instructions>"
         )
+
+
+class Comparison(list[Result]):
+    """The results of one workload under several policies, which can be shown together."""
+
+    def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
+        """Draw the policies on one time axis with their stalls, and save if `path` is given."""
+        from smsim.views.pictures import plot_comparison
+
+        return plot_comparison(self, path)
+
+    def write_html(self, path: str | PathLike[str]) -> None:
+        """Write one page that works offline."""
+        from smsim.views.page import write_page
+
+        write_page(self, path)
+
+    def _repr_html_(self) -> str:
+        from smsim.views.comparison import comparison
+        from smsim.views.page import notebook_html
+
+        return notebook_html(comparison(self), self.plot())
+
+    def __str__(self) -> str:
+        from smsim.views.comparison import comparison
+        from smsim.views.table import as_text
+
+        return as_text(comparison(self))

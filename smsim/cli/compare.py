@@ -8,7 +8,7 @@ import smsim
 from smsim.cli.options import Json, listed
 from smsim.cli.outputs import Outputs
 from smsim.cli.setup import Input, Setup
-from smsim.cli.terminal import show, show_json, working
+from smsim.cli.terminal import show_json, working, write
 
 
 def compare(
@@ -25,8 +25,6 @@ def compare(
     ] = None,
 ) -> None:
     """Simulate one input under several scheduling policies."""
-    from smsim.views.comparison import comparison
-
     outputs.check(path)
     with working() as progress:
         results = smsim.compare(
@@ -38,14 +36,10 @@ def compare(
             **setup.run_options(),
         )
     if outputs.plot:
-        from smsim.views.pictures import plot_comparison
-
-        plot_comparison(results, outputs.plot)
+        results.plot(outputs.plot)
     if outputs.html:
-        from smsim.views.page import write_page
-
-        write_page(results, outputs.html)
+        results.write_html(outputs.html)
     if json:
         show_json([result.to_dict() for result in results])
     else:
-        show(comparison(results))
+        write(str(results))

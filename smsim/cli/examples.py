@@ -1,6 +1,5 @@
 """`smsim examples`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -33,16 +32,6 @@ def examples(
     else:
         table = Table("ll", [(stem, _about(text)) for stem, text in texts.items()])
         show([table, "`smsim examples NAME` prints one, and `smsim run NAME` runs it."])
-
-
-def example_or_path(path: Path) -> Path:
-    """`NAME`, `NAME.smtrace` or `traces/NAME.smtrace` means an example, unless the file exists."""
-    if os.path.lexists(path) or str(path.parent) not in (".", "traces"):
-        return path
-    paths, stem = _bundled_traces(), path.name.removesuffix(".smtrace")
-    if stem not in paths and not path.suffix:
-        raise InputError(f"{path}: there is no such file or example{suggest(stem, paths)}")
-    return paths.get(stem, path)
 
 
 def _bundled_traces() -> dict[str, Path]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 import smsim
-from smsim.cli.examples import example_or_path
 from smsim.cli.options import assignments, dimensions
 
 if TYPE_CHECKING:
@@ -66,7 +65,7 @@ class Setup:
         """The workload at `path`. A misspelt machine or key is refused first, which is quicker."""
         if self.gpu is not None:
             smsim.load_machine(self.gpu, self.overrides())
-        return smsim.load(example_or_path(path), **self.load_options())
+        return smsim.load(path, **self.load_options())
 
     def load_options(self) -> dict[str, Any]:
         """The keywords for `smsim.load` that were given."""

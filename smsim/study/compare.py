@@ -8,7 +8,7 @@ from typing import Any
 
 from smsim.errors import InputError
 from smsim.policies import BUILT_IN
-from smsim.result import Result
+from smsim.result import Comparison, Result
 from smsim.simulation import simulate
 from smsim.workload import Workload
 
@@ -22,7 +22,7 @@ def compare(
     jobs: int | None = None,
     progress: Progress | None = None,
     **options: Any,
-) -> list[Result]:
+) -> Comparison:
     """A result for each of `policies`, in order; by default for each built-in one.
 
     `options` are those of `simulate`. The runs take `jobs` threads, by default one for each core.
@@ -36,7 +36,7 @@ def compare(
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}")
     runs = [{"policy": policy, **options} for policy in chosen]
-    return simulate_each(workload, runs, jobs, progress)
+    return Comparison(simulate_each(workload, runs, jobs, progress))
 
 
 def simulate_each(

@@ -72,8 +72,9 @@ def listing(result: Result, most: int | None = None) -> Report:
     kept = set((-cost).argsort(kind="stable")[:most].tolist())
     header = ("executed", "stalled", "share", "", "mostly", "pipe", "at", "instruction", "source")
     report: list[Table | str] = []
+    largest = int(cost.max())
     for kernel, indices in kernel_instructions(result):
-        rows = [_listing_row(result, i, int(cost.max())) for i in indices if i in kept]
+        rows = [_listing_row(result, index, largest) for index in indices if index in kept]
         title = f"Listing of {shorten(kernel.name, 80)}"
         sources = any(row[-1] for row in rows)
         report.append(Table("rrrlllrcl", rows, (*header[:-1], "source" * sources), title))

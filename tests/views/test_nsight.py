@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from views.scripted import scripted
 
 from smsim import InputError
 from smsim.views.nsight import beside_card, card_record, matching_launch, read_report
 from smsim.views.nsight.report import Measured
 from smsim.views.table import as_text
-from views.scripted import scripted
 
 KERNEL = "void ns::demo<float>(float *, int)"
 METRICS = [

@@ -3,13 +3,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
-from smsim import InputError
-from smsim.result import BLOCK, ISSUE, Profile, Stall, Timeline, Window
-from smsim.views import page
-from smsim.views.page import write_page
 from views.browser import CHROMIUM, Browser
 from views.scripted import CYCLES, named, scripted
+
+from smsim import InputError
+from smsim.result import BLOCK, ISSUE, Comparison, Profile, Stall, Timeline, Window
+from smsim.views import page
 
 MARKUP = "</script><script>window.ran=1</script><b>"
 
@@ -29,7 +28,7 @@ def visit(browser, tmp_path):
     path = tmp_path / "report.html"
 
     def open_page(*results):
-        write_page(list(results), path)
+        Comparison(results).write_html(path)
         browser.open(path)
         return browser
 
@@ -106,7 +105,7 @@ def noisy():
 def test_the_page_of_a_very_long_run_is_under_ten_megabytes(tmp_path, runs):
     result = noisy()
     assert result.warp_instructions > 10_000_000
-    write_page([result] * runs, tmp_path / "report.html")
+    Comparison([result] * runs).write_html(tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
 
 

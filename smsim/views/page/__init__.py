@@ -5,7 +5,7 @@ from functools import cache
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -15,8 +15,11 @@ from smsim.files import replacing
 from smsim.result import Result
 from smsim.views import comparison, details, summary
 from smsim.views.page.charts import chart_data
-from smsim.views.table import Bar, Table
+from smsim.views.table import Bar, Report, Table
 from smsim.views.words import dialect, printable, shorten
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MOST_ROWS = 6000
 """Of listings, over all the page's runs. With the charts' limits, it keeps a page under 10 MB."""
@@ -41,13 +44,12 @@ def write_page(results: list[Result], path: str | PathLike[str]) -> None:
         scratch.write_text(page, encoding="utf-8")
 
 
-def notebook_html(result: Result) -> str:
-    """The summary and a picture. It has no script, so it also shows where notebooks are shared."""
+def notebook_html(report: Report, figure: "Figure") -> str:
+    """Tables and a picture. It has no script, so it also shows where notebooks are shared."""
     from smsim.views.pictures import png_of
 
-    picture = base64.b64encode(png_of(result.plot())).decode()
-    template = _templates().get_template("notebook.html")
-    return template.render(report=summary.summary(result), picture=picture)
+    picture = base64.b64encode(png_of(figure)).decode()
+    return _templates().get_template("notebook.html").render(report=report, picture=picture)
 
 
 def plotly_script() -> Path:

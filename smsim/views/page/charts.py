@@ -70,6 +70,7 @@ def _warps(result: Result, most_cycles: int) -> Data | None:
     stalls = series.stall_grid(result)[:, :most_cycles]
     indices = result.window.instructions[slots, : stalls.shape[1]]
     shown, places = np.unique(np.where(stalls == ABSENT, 0, indices), return_inverse=True)
+    texts = "\n".join(shorten(result.profile.instructions[index].text, 80) for index in shown)
     return {
         "start": result.window.start,
         "slots": slots,
@@ -77,7 +78,7 @@ def _warps(result: Result, most_cycles: int) -> Data | None:
         "stalls": _packed(stalls),
         "pipes": _packed(series.pipe_grid(result)[:, :most_cycles]),
         "instructions": _packed(places.astype("<u4")),
-        "texts": [shorten(result.profile.instructions[index].text, 80) for index in shown],
+        "texts": _packed(np.frombuffer(texts.encode(), np.uint8)),
     }
 
 

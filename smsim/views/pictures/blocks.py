@@ -52,4 +52,4 @@ def _colour_key(axes: Axes, scale: ScalarMappable, label: str) -> None:
     ticks = MaxNLocator(4, integer=True)
     place = axes.inset_axes((1.02, 0, 0.015, 1))
     key = axes.figure.colorbar(scale, cax=place, label=label, ticks=ticks, format="{x:,.0f}")
-    key.outline.set_linewidth(0)  # type: ignore[operator]
+    key.outline.set_linewidth(0)

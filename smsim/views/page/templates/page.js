@@ -16,6 +16,7 @@ async function showWarps(section, warps) {
   const stalls = await unpacked("stalls", Uint8Array);
   const pipes = await unpacked("pipes", Uint8Array);
   const instructions = await unpacked("instructions", Uint32Array);
+  const texts = new TextDecoder().decode(await unpack(warps.texts, Uint8Array)).split("\n");
   const pipeKinds = data.pipes.map((name) => ({ name, colour: data.colours[name] }));
   const idle = pipeKinds.push({ name: "nothing", colour: theme.idle }) - 1;
   const inFlight = stalls.map((row, at) =>
@@ -28,7 +29,7 @@ async function showWarps(section, warps) {
   chart.on("plotly_hover", ({ points: [{ pointNumber: [row, column] }] }) => {
     const where = `cycle ${grouped(warps.start + column)}, ${words.warp} slot ${warps.slots[row]}`;
     const reason = data.stalls[stalls[row][column]].name;
-    readout.textContent = `${where}: ${reason} at ${warps.texts[instructions[row][column]]}`;
+    readout.textContent = `${where}: ${reason} at ${texts[instructions[row][column]]}`;
   });
 }
 
