@@ -9,6 +9,7 @@ from smsim.cli.options import Json, listed
 from smsim.cli.outputs import Outputs
 from smsim.cli.setup import Input, Setup
 from smsim.cli.terminal import show_json, working, write
+from smsim.errors import InputError
 
 
 def compare(
@@ -26,6 +27,8 @@ def compare(
 ) -> None:
     """Simulate one input under several scheduling policies."""
     outputs.check(path)
+    if outputs.window and not outputs.html:
+        raise InputError("--window needs --html")
     with working() as progress:
         results = smsim.compare(
             setup.load(path),

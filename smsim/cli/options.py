@@ -16,7 +16,8 @@ Settings = Annotated[
     Option("--set", metavar="KEY=VALUE", help="Change a machine key, such as pipes.sfu.lanes=32."),
 ]
 Policy = Annotated[
-    str, Option(metavar="NAME[:ARG]|FILE.py", help="How the schedulers choose a warp.")
+    str,
+    Option(metavar="NAME[:ARG]|FILE.py", help="How schedulers choose a warp, such as gto or lrr."),
 ]
 
 _NUMBER = re.compile(r"\d{1,18}")

@@ -47,10 +47,14 @@ def run(
     ] = None,
 ) -> None:
     """Simulate one input, and report cycles, pipes and stalls."""
+    from smsim.views.nsight import matching_launch, read_report
+
     chosen = listed(charts) if charts else None
     _check_outputs(path, outputs, chosen, perfetto)
-    launches = _read_launches(ncu)
+    launches = read_report(ncu) if ncu else []
     by_warp = outputs.plot or outputs.html or perfetto or details.timeline
+    if outputs.window and not by_warp:
+        raise InputError("--window needs --timeline, --plot, --html or --perfetto")
     window = outputs.cycles() if by_warp else None
     with working() as progress:
         result = smsim.simulate(
@@ -58,7 +62,7 @@ def run(
         )
     if window and window[0] >= max(result.cycles, 1):
         raise InputError(f"--window {outputs.window}: the run ends at cycle {result.cycles:,}")
-    measured = _matching(launches, result)
+    measured = matching_launch(launches, result) if launches else None
     if outputs.plot:
         result.plot(outputs.plot, charts=chosen)
     if outputs.html:
@@ -84,18 +88,6 @@ def _check_outputs(
 
         check_writable(path, outputs.plot, outputs.html, perfetto)
         require_perfetto()
-
-
-def _read_launches(report: Path | None) -> "list[Measured]":
-    from smsim.views.nsight import read_report
-
-    return read_report(report) if report else []
-
-
-def _matching(launches: "list[Measured]", result: "Result") -> "Measured | None":
-    from smsim.views.nsight import matching_launch
-
-    return matching_launch(launches, result) if launches else None
 
 
 def _print_json(result: "Result", wanted: list[str], measured: "Measured | None") -> None:

@@ -54,7 +54,8 @@ class Setup:
         int | None, _option("N", "Compiled code: dynamic shared memory per block.")
     ] = None
     arg: Annotated[
-        list[str] | None, _option("VALUE", "Compiled code: the kernel's next argument.")
+        list[str] | None,
+        _option("VALUE", "Compiled code: the next argument: 2.0, f32x1M, FILE.npy..."),
     ] = None
     target: Annotated[str | None, _option("sm_NN", "Compiled code: what to build for.")] = None
     loop: Annotated[str | None, _option("WHICH", "Listings: a loop or an address range.")] = None

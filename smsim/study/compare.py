@@ -8,6 +8,7 @@ from typing import Any
 
 from smsim.errors import InputError
 from smsim.policies import BUILT_IN
+from smsim.policies.loader import PolicySpec, load_policy
 from smsim.result import Comparison, Result
 from smsim.simulation import simulate
 from smsim.workload import Workload
@@ -17,7 +18,7 @@ Progress = Callable[[int, float | None], None]
 
 def compare(
     workload: Workload,
-    policies: Iterable[Any] | None = None,
+    policies: Iterable[PolicySpec] | None = None,
     *,
     jobs: int | None = None,
     progress: Progress | None = None,
@@ -29,8 +30,8 @@ def compare(
     They replay the same instructions, so a kernel is executed only once.
     """
     if isinstance(policies, str):
-        policies = [policies]
-    chosen = list(BUILT_IN if policies is None else policies)
+        policies = policies.split(",")
+    chosen = [load_policy(spec) for spec in (BUILT_IN if policies is None else policies)]
     if not chosen:
         raise InputError("name at least one policy to compare")
     if jobs is not None and jobs < 1:
