@@ -100,7 +100,7 @@ _TABLE: dict[str, Behaviour] = {
     " UVIRTCOUNT USETSHMSZ ULDC": Behaviour("uniform"),
     "LDC": Behaviour("constant", _A.CONSTANT_LOAD),
     "LDCU": Behaviour("constant_uniform", _A.CONSTANT_LOAD),
-    "BRANCH BRA BRX BRXU JMP JMX JMXU CALL RET CAL JCAL BRK CONT SYNC": Behaviour(
+    "BRANCH BRA BRX BRXU JMP JMX JMXU CALL RET CAL JCAL BRK CONT SYNC RTT": Behaviour(
         "branch", _A.BRANCH
     ),
     "BSYNC WARPSYNC": Behaviour("converge", _A.BRANCH),
@@ -108,7 +108,7 @@ _TABLE: dict[str, Behaviour] = {
         "converge"
     ),
     "EXIT": Behaviour("branch", _A.EXIT),
-    "NOP PMTRIG ERRBAR CGAERRBAR PREEXIT ACQBULK": Behaviour("nop"),
+    "NOP PMTRIG ERRBAR CGAERRBAR PREEXIT ACQBULK ACQSHMINIT": Behaviour("nop"),
     "DEPBAR": Behaviour("nop", _A.COUNTER_WAIT),
     "NANOSLEEP": Behaviour("converge", _A.SLEEP),
     "BAR": Behaviour("barrier", _A.BARRIER),
@@ -117,13 +117,14 @@ _TABLE: dict[str, Behaviour] = {
     "LDSM": Behaviour("shared", _A.LOAD, "ldmatrix", Space.SHARED),
     "STS": Behaviour("shared", _A.STORE, space=Space.SHARED),
     "STSM": Behaviour("shared", _A.STORE, "stmatrix", Space.SHARED),
+    "UMEMSETS": Behaviour("shared", _A.STORE, "tcgen05", Space.SHARED),
     "ATOMS": Behaviour("shared", _A.ATOMIC, space=Space.SHARED),
-    "LDG LD": Behaviour("global", _A.LOAD),
-    "STG ST": Behaviour("global", _A.STORE),
+    "LDG LD LDGMC": Behaviour("global", _A.LOAD),
+    "STG ST USTGR": Behaviour("global", _A.STORE),
     "LDL": Behaviour("global", _A.LOAD, space=Space.LOCAL),
     "STL": Behaviour("global", _A.STORE, space=Space.LOCAL),
     "ATOMG ATOM": Behaviour("global", _A.ATOMIC),
-    "RED REDG": Behaviour("global", _A.REDUCE),
+    "RED REDG UREDGR": Behaviour("global", _A.REDUCE),
     "TEX TEXS TLD TLDS TLD4 TLD4S TXD TXQ TMML SULD": Behaviour("texture", _A.LOAD),
     "SUST": Behaviour("texture", _A.STORE),
     "SUATOM": Behaviour("texture", _A.ATOMIC),
@@ -158,8 +159,8 @@ _TABLE: dict[str, Behaviour] = {
     "UTCATOMSWS.FIND_AND_SET": Behaviour("tcgen05", _A.TMEM_ALLOCATE, "tcgen05"),
     "UTCATOMSWS.AND": Behaviour("tcgen05", _A.TMEM_FREE, "tcgen05"),
     "UTCATOMSWS": Behaviour("tcgen05", feature="tcgen05"),
-    "LDTM": Behaviour("tmem_load", feature="tcgen05"),
-    "STTM": Behaviour("tmem_store", feature="tcgen05"),
+    "LDTM LDT": Behaviour("tmem_load", feature="tcgen05"),
+    "STTM STT": Behaviour("tmem_store", feature="tcgen05"),
 }
 
 OPCODES = {name: behaviour for names, behaviour in _TABLE.items() for name in names.split()}

@@ -46,6 +46,8 @@ class Operand:
     """The register inside brackets."""
     uniform_base: int = RZ
     """The uniform register inside brackets."""
+    descriptor: int = RZ
+    """The first of the two uniform registers that `desc[UR4]` names before an address."""
     suffixes: tuple[str, ...] = ()
     """Such as `H0_H0`, or the `64` and `X4` of a base register. `reuse` is kept apart."""
     negated: bool = False
@@ -155,7 +157,9 @@ def _bracketed(
         return replace(inside, kind=Kind.DESCRIPTOR, name=prefix)
     if second is not None and prefix in ("C", "CX"):
         return replace(inside, kind=Kind.CONSTANT, number=int(outer.value), name=prefix)
-    return inside if prefix == ("" if second is None else "DESC") else None
+    if second is not None and prefix == "DESC":
+        return replace(inside, descriptor=outer.uniform_base)
+    return inside if second is None and not prefix else None
 
 
 def _address(text: str) -> Operand | None:

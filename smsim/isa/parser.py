@@ -8,7 +8,7 @@ from smsim.isa.instruction import Instruction
 from smsim.isa.mma import Mma, parse_mma
 from smsim.isa.opcodes import Behaviour, behaviour_of
 from smsim.isa.operands import Kind, Operand, parse_operand
-from smsim.isa.registers import count_results, operand_widths, register_ids
+from smsim.isa.registers import count_results, operand_widths, register_ids, registers_of
 
 MAX_INSTRUCTION_LENGTH = 16384
 """Characters. Mangled names in calls are what makes an instruction long."""
@@ -38,9 +38,9 @@ def parse_instruction(text: str) -> Instruction:
     guard = _parse_guard(shape[1])
     operands = _parse_operands(shape[3] or "", behaviour)
     mma = _parse_shape(opcode, modifiers) if behaviour else None
-    results = count_results(opcode, operands)
+    results = count_results(opcode, modifiers, operands)
     widths = operand_widths(opcode, modifiers, operands, mma)
-    ids = [register_ids(operand, width) for operand, width in zip(operands, widths, strict=True)]
+    ids = registers_of(opcode, modifiers, operands, widths)
     read = ids[results:] + ([register_ids(guard, 1)] if guard else [])
     return Instruction(
         text=text,

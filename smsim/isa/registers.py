@@ -26,7 +26,7 @@ def _names(text: str) -> frozenset[str]:
 _NO_RESULT = _names(
     "BRANCH BRA BRX BRXU JMP JMX JMXU CALL RET EXIT BREAK BSYNC BSSY WARPSYNC NANOSLEEP BAR R2B"
     " YIELD KILL BPT NOP DEPBAR SETLMEMBASE SETCTAID UCGABAR_ARV UCGABAR_WAIT UVIRTCOUNT"
-    " ST STG STS STL STSM STAS RED REDG REDAS SUST SURED LDGSTS"
+    " ST STG STS STL STSM STAS RED REDG REDAS SUST SURED LDGSTS USTGR UREDGR UMEMSETS"
 )
 _PREDICATE_RESULTS = _names(
     "ISETP UISETP FSETP UFSETP DSETP HSETP2 PSETP UPSETP PLOP3 UPLOP3 CSETP VSETP FCHK USETMAXREG"
@@ -37,8 +37,10 @@ _CONVERSIONS = _names("F2F F2I I2F FRND UF2F UF2I UI2F")
 _PAIRS = _names("FFMA2 FADD2 FMUL2 LEPC ULEPC RET BRX BRXU JMX JMXU CALL GETLMEMBASE")
 _SIZED = _names(
     "LD LDG LDS LDL LDC ULDC LDCU ST STG STS STL STAS ATOM ATOMG ATOMS RED REDG REDAS LDSM STSM"
-    " LDGSTS SULD SUST"
+    " LDGSTS LDGMC SULD SUST"
 )
+_TENSOR_COPIES = {"UTMALDG": 2, "UTMAPF": 2, "UTMASTG": 1, "UTMAREDG": 1}
+"""The uniform registers that come before the coordinates."""
 _BYTES = {"U8": 1, "S8": 1, "U16": 2, "S16": 2, "128": 16, "256": 32, "F32X2": 8, "F32X4": 16}
 _BYTES |= dict.fromkeys(("64", "U64", "S64", "F64", "F16X4", "BF16X4"), 8)
 
@@ -50,10 +52,12 @@ def access_bytes(opcode: str, modifiers: tuple[str, ...]) -> int:
     return next((_BYTES[word] for word in modifiers if word in _BYTES), 4)
 
 
-def count_results(opcode: str, operands: tuple[Operand, ...]) -> int:
+def count_results(opcode: str, modifiers: tuple[str, ...], operands: tuple[Operand, ...]) -> int:
     """How many of the leading operands are written."""
     if opcode in _NO_RESULT or not operands:
         return 0
+    if opcode == "B2R" and "RESULT" in modifiers:
+        return len(operands)
     if opcode in ("VOTE", "VOTEU"):
         return max(1, len(operands) - 1)
     if operands[0].kind is Kind.ALL_PREDICATES:
@@ -61,7 +65,7 @@ def count_results(opcode: str, operands: tuple[Operand, ...]) -> int:
     count = _predicates_from(operands, 0)
     if opcode in _PREDICATE_RESULTS or count == len(operands) or not operands[count].is_register:
         return count
-    if opcode in _TWO_RESULTS:
+    if opcode in _TWO_RESULTS or ("256" in modifiers and len(operands) > 2):
         return min(len(operands), count + 2)
     return count + 1 + (0 if count else _predicates_from(operands[:-1], 1))
 
@@ -84,6 +88,8 @@ def operand_widths(
         global_pointer = operand.kind is Kind.MEMORY and "E" in modifiers and opcode != "LDGSTS"
         if "64" in operand.suffixes or (global_pointer and "U32" not in operand.suffixes):
             widths[i] = 2
+        elif "F32" in operand.suffixes:  # one value for both halves of a pair
+            widths[i] = 1
     return tuple(widths)
 
 
@@ -99,13 +105,16 @@ def _width_pattern(
     if mma is not None and opcode != "TENSOR" and not opcode.startswith("UTC"):
         return _fragment_widths(opcode, mma, values)
     if opcode in _SIZED:
-        return (max(1, access_bytes(opcode, modifiers) // 4),)
+        halves = 2 if "256" in modifiers and values > 1 else 1
+        return (max(1, access_bytes(opcode, modifiers) // 4 // halves),)
     if opcode in _CONVERSIONS:
         return _conversion_widths(opcode.removeprefix("U"), modifiers)
     if opcode in ("LDTM", "STTM"):
         return (_tensor_memory_width(modifiers),)
     if "WIDE" in modifiers:
         return (2, 1, 1, 2)
+    if opcode in ("IMAD", "UIMAD") and "HI" in modifiers:
+        return (1, 1, 1, 2)
     if opcode in ("CS2R", "CS2UR"):
         return (1 if "32" in modifiers else 2,)
     if opcode in ("MATCH", "DSET"):
@@ -135,18 +144,49 @@ def _tensor_memory_width(modifiers: tuple[str, ...]) -> int:
     return repeats * (4 if "16DP256BIT" in modifiers else 2 if "16DP128BIT" in modifiers else 1)
 
 
-def register_ids(operand: Operand, width: int) -> list[int]:
+def registers_of(
+    opcode: str, modifiers: tuple[str, ...], operands: tuple[Operand, ...], widths: tuple[int, ...]
+) -> list[list[int]]:
+    """The registers that each operand of an instruction names."""
+    ids = []
+    for position, (operand, width) in enumerate(zip(operands, widths, strict=True)):
+        named = register_ids(operand, width, _uniform_width(opcode, modifiers, operands, position))
+        mask = operands[-1].integer
+        if operand.kind is Kind.ALL_PREDICATES and mask is not None:
+            named = [register for bit, register in enumerate(named) if mask >> bit & 1]
+        ids.append(named)
+    return ids
+
+
+def _uniform_width(
+    opcode: str, modifiers: tuple[str, ...], operands: tuple[Operand, ...], position: int
+) -> int:
+    """The uniform registers that one pair of brackets stands for."""
+    operand = operands[position]
+    if operand.name == "GDESC":
+        is_a_elsewhere = opcode.startswith("UTC") or (position > 1 and opcode.endswith("GMMA"))
+        return 2 if is_a_elsewhere else 4
+    if opcode in _TENSOR_COPIES and position == 0:
+        sides = next((int(word[0]) for word in modifiers if re.fullmatch("[1-5]D", word)), 1)
+        return _TENSOR_COPIES[opcode] + sides
+    if opcode.startswith("UBLK") and position == 1 and modifiers[:1] == ("G",):
+        return 1  # a source in shared memory has no mbarrier beside it
+    is_pointer = "E" in modifiers and (opcode != "LDGSTS" or position > 0)
+    return 2 if is_pointer or opcode.startswith(("UTMA", "UBLK")) else 1
+
+
+def register_ids(operand: Operand, width: int, uniform_width: int = 1) -> list[int]:
     """The registers that one operand names. Zero registers are left out."""
     if operand.kind is Kind.ALL_PREDICATES:
         first = UNIFORM_PREDICATE_BASE if operand.name == "UPR" else PREDICATE_BASE
         return list(range(first, first + PT))
     if operand.kind in _FILES:
         return _span(*_FILES[operand.kind], operand.number, width if operand.is_register else 1)
-    base_width = width if operand.kind is Kind.MEMORY else 1
-    uniform_width = 4 if operand.name == "GDESC" else 1
-    return _span(0, RZ, operand.base, base_width) + _span(
-        UNIFORM_BASE, RZ, operand.uniform_base, uniform_width
-    )
+    return [
+        *_span(0, RZ, operand.base, width if operand.kind is Kind.MEMORY else 1),
+        *_span(UNIFORM_BASE, RZ, operand.uniform_base, uniform_width),
+        *_span(UNIFORM_BASE, RZ, operand.descriptor, 2),
+    ]
 
 
 def _span(first_id: int, zero: int, number: int, width: int) -> list[int]:
