@@ -7,8 +7,7 @@ a `program`, and `streams` writes that as a tape, with `payloads` for what each 
 import os
 from pathlib import Path
 
-from smsim.errors import InputError
-from smsim.files import decode_text, read_bytes
+from smsim.files import read_text
 from smsim.inputs.typed.expansion import expand
 from smsim.inputs.typed.header import Parameters, read_header
 from smsim.inputs.typed.program import tally
@@ -18,12 +17,10 @@ from smsim.workload import Kernel, Workload
 
 __all__ = ["parameters_of", "parse", "read"]
 
-MAX_BYTES = 64 << 20
-
 
 def read(path: str | os.PathLike[str], parameters: Parameters | None = None) -> Workload:
     """The trace in a file, with `parameters` in the place of their defaults."""
-    return parse(_text(path), parameters, str(path))
+    return parse(read_text(Path(path)), parameters, str(path))
 
 
 def parse(text: str, parameters: Parameters | None = None, name: str = "trace") -> Workload:
@@ -50,11 +47,4 @@ def parse(text: str, parameters: Parameters | None = None, name: str = "trace") 
 
 def parameters_of(path: str | os.PathLike[str]) -> dict[str, int]:
     """The name and default of everything that `parameters` can set in a trace."""
-    return read_header(parse_tree(_text(path), str(path)), {}, str(path)).values
-
-
-def _text(path: str | os.PathLike[str]) -> str:
-    text = decode_text(read_bytes(Path(path), MAX_BYTES))
-    if "\0" in text:
-        raise InputError(f"{path}: this is a binary file, not a typed trace")
-    return text
+    return read_header(parse_tree(read_text(Path(path)), str(path)), {}, str(path)).values

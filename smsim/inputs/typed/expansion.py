@@ -4,17 +4,17 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from smsim.errors import InputError
+from smsim.errors import InputError, located
 from smsim.inputs.typed.annotations import read_annotations, split_annotations
 from smsim.inputs.typed.expressions import Names, evaluate, substitute, within
 from smsim.inputs.typed.header import Header, split_name
 from smsim.inputs.typed.payloads import annotations_of
 from smsim.inputs.typed.program import Loop, Node, Operation
-from smsim.inputs.typed.syntax import SECTIONS, Statement, located
+from smsim.inputs.typed.syntax import SECTIONS, Statement
 from smsim.isa import PT, Action, Instruction
 
-MAX_STATEMENTS = 500_000
-"""After unrolling."""
+MAX_STATEMENTS = 300_000
+"""After unrolling. A statement counts once more for every 100 characters."""
 MAX_REPEATS = (1 << 31) - 1
 
 _RANGE = re.compile(r"([0-9]{1,9})(?: ?(-|–|\.\.) ?([0-9]{1,9})?)?")
@@ -46,7 +46,7 @@ class _Expander:
     def expand(self, body: list[Statement], scope: _Scope) -> list[Node]:
         nodes: list[Node] = []
         for statement in body:
-            self._count(statement, 1)
+            self._count(statement, 1 + len(statement.text) // 100)
             if statement.directive == "repeat":
                 nodes.append(self._loop(statement, scope))
             elif statement.directive == "unroll":

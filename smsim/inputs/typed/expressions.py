@@ -13,10 +13,10 @@ MAX_BITS = 62
 
 Names = Mapping[str, int]
 
-_UNIT_BITS = {"k": 10, "m": 20, "g": 30}
-_SIZE = re.compile(r"\b(\d+) ?([kmg])i?b\b")
-_LEADING_ZEROS = re.compile(r"\b0+(?=\d)")
-_ALPHABET = re.compile(r"(?!.*\b\d+(?!x)[a-z])[\w\s+\-*/%()<>=!,]+", re.ASCII)
+_UNITS = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+_ALPHABET = re.compile(r"[\w +\-*/%()<>=!,]+", re.ASCII)
+_NUMBER = re.compile(r"\b\d\w*(?: [kmg]i?b\b)?")
+_SPELLING = re.compile(r"0x([\da-f]+)|(\d+)(?:e(\d\d?)| ?([kmg])i?b)?")
 _PLACEHOLDER = re.compile(r"\{(?![\d, ]*\})([^{}]*)\}")  # SASS has sets such as {1,2}
 _FUNCTIONS = {"min": min, "max": max}
 _OPERATORS: dict[type[ast.AST], Callable[..., int]] = {
@@ -25,7 +25,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., int]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.floordiv,
     ast.Mod: operator.mod,
-    ast.Pow: lambda base, power: base ** min(max(power, 0), 2 * MAX_BITS + power % 2),
+    ast.Pow: lambda base, power: base ** within("a power", power, 0, MAX_BITS),
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
     ast.Not: operator.not_,
@@ -71,10 +71,20 @@ def substitute(text: str, names: Names) -> str:
 
 @lru_cache(maxsize=1 << 10)
 def _parse(text: str) -> ast.expr:
-    source = _SIZE.sub(lambda size: f"({size[1]} * 2**{_UNIT_BITS[size[2]]})", text.lower())
-    if not _ALPHABET.fullmatch(source):
+    if not _ALPHABET.fullmatch(text):
         raise SyntaxError
-    return ast.parse(_LEADING_ZEROS.sub("", source.strip()), mode="eval").body
+    return ast.parse(_NUMBER.sub(_in_decimal, text.lower()).strip(), mode="eval").body
+
+
+def _in_decimal(number: re.Match[str]) -> str:
+    """Of `010`, `0x40`, `1_000`, `1e6` or `16 KB`."""
+    spelling = _SPELLING.fullmatch(number[0].replace("_", ""))
+    if spelling is None:
+        raise SyntaxError
+    hexadecimal, digits, exponent, unit = spelling.groups()
+    if hexadecimal:
+        return str(int(hexadecimal, 16))
+    return str(int(digits) * 10 ** int(exponent or 0) * _UNITS.get(unit, 1))
 
 
 def _value(node: ast.expr, names: Names) -> int:

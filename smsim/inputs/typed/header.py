@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from smsim.errors import InputError, suggest
+from smsim.errors import InputError, located, suggest
 from smsim.inputs.typed.annotations import read_annotations, split_annotations
 from smsim.inputs.typed.dialects import SASS, Dialect, dialect_of
 from smsim.inputs.typed.expressions import evaluate, substitute, within
-from smsim.inputs.typed.syntax import DECLARATIONS, SIZES, Statement, located
+from smsim.inputs.typed.syntax import DECLARATIONS, SIZES, Statement
 from smsim.workload.workload import MAX_BLOCKS
 
 FORMAT = 1
+MAX_PARAMETERS = 256
 MAX_MBARRIERS = 64
 MBARRIER_BYTES = 8
 
@@ -76,7 +77,7 @@ def read_header(tree: list[Statement], parameters: Parameters, name: str) -> Hea
 
 
 def _given(name: str, value: int | str) -> int:
-    with located(f"the parameter {name}"):
+    with located(f"the value of {name}"):
         return evaluate(str(value), {})
 
 
@@ -117,6 +118,7 @@ class _Reader:
             raise InputError(f"the parameter {name} is declared twice")
         if not default:
             raise InputError(f"the parameter {name} needs a default, as in .param {name} 4")
+        within("the number of parameters", len(values) + 1, 1, MAX_PARAMETERS)
         values[name] = self._unused.pop(name, evaluate(default, values))
 
     def _size(self, name: str, value: int) -> None:
@@ -149,6 +151,7 @@ class _Reader:
                 self._size(name, header.values[name])  # .param warps 8
         if "blocks" not in self._declared:
             header.blocks = header.cluster
+        within("blocks, in whole clusters,", header.blocks, 1, MAX_BLOCKS, header.cluster)
         header.threads = header.threads or header.warps * header.dialect.warp_size
         header.warps = -(-header.threads // header.dialect.warp_size)
         header.values = {name: getattr(header, name) for name in SIZES} | header.values

@@ -2,43 +2,48 @@
 
 import math
 from collections import Counter
+from itertools import product
 
-from smsim.errors import InputError
+from smsim.errors import InputError, located
 from smsim.inputs.typed.header import Header
 from smsim.inputs.typed.mbarriers import cursor_of
 from smsim.inputs.typed.payloads import encode
 from smsim.inputs.typed.program import Loop, Node, Operation, for_warp, tally
 from smsim.inputs.typed.site import Cursor, Site
-from smsim.inputs.typed.syntax import located
 from smsim.workload import Fixed, tape
 
-MAX_ENTRIES = 2_000_000
+MAX_ENTRIES = 1_000_000
 """In the streams of all roles together."""
 MAX_WARP_INSTRUCTIONS = 10**11
 
 
 def write_tape(program: list[Node], header: Header, name: str) -> Fixed:
     """One record for each rank of a cluster, followed by the streams."""
-    places = [(rank, warp) for rank in range(header.cluster) for warp in range(header.warps)]
     operations = [operation for operation, _ in tally(program)]
-    audiences = {(operation.ranks, operation.warps) for operation in operations}
-    roles: dict[object, list[tuple[int, int]]] = {}
-    for rank, warp in places:
-        role = tuple(rank in ranks and warp in warps for ranks, warps in audiences)
-        roles.setdefault((rank, _lanes(header, warp), role), []).append((rank, warp))
-    _check_entries(len(roles) * len(operations), name)
-
-    words, entries, work = [0] * len(places), 0, 0
-    for members in roles.values():
-        body = for_warp(program, *members[0])
-        work += sum(times for _, times in tally(body)) * len(members)
+    roles = _roles(operations, header)
+    _check_entries(header.cluster * len(roles) * len(operations), name)
+    records = range(0, header.cluster * header.warps, header.warps)
+    words, entries, work = [0] * records.stop, 0, 0
+    for (rank, record), warps in product(enumerate(records), roles):
+        body = for_warp(program, rank, warps[0])
+        work += sum(times for _, times in tally(body)) * len(warps)
         entries += _length(body, header)
         _check_entries(entries, name)
-        for rank, warp in members:
-            words[rank * header.warps + warp] = len(words) - rank * header.warps
-        words += _Writer(header, *members[0]).stream(body)
+        for warp in warps:
+            words[record + warp] = len(words) - record
+        words += _Writer(header, rank, warps[0]).stream(body)
     _check_work(work * header.blocks // header.cluster, name)
-    return Fixed(words, range(0, len(places), header.warps))
+    return Fixed(words, records)
+
+
+def _roles(operations: list[Operation], header: Header) -> list[list[int]]:
+    """The warps of a block, in groups that run the same operations with the same lanes."""
+    audiences = {operation.warps for operation in operations}
+    roles: dict[object, list[int]] = {}
+    for warp in range(header.warps):
+        role = (_lanes(header, warp), *(warp in audience for audience in audiences))
+        roles.setdefault(role, []).append(warp)
+    return list(roles.values())
 
 
 def _lanes(header: Header, warp: int) -> int:

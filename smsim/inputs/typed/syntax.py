@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from smsim.errors import InputError, suggest
+from smsim.errors import InputError, located, suggest
 from smsim.workload.tape import MAX_LOOP_DEPTH
 
 MAX_LINES = 500_000
-MAX_LINE_LENGTH = 16384
+MAX_LINE_LENGTH = 2048
 MAX_DEPTH = MAX_LOOP_DEPTH
 
 SIZES = ("warps", "threads", "blocks", "cluster", "registers", "shared_bytes")
@@ -34,15 +33,6 @@ class Statement:
     body: list["Statement"] = field(default_factory=list)
     otherwise: list["Statement"] | None = None
     """What follows `.else`."""
-
-
-@contextmanager
-def located(origin: str) -> Iterator[None]:
-    """Say where in the trace an error arose."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
 
 
 def parse_tree(text: str, name: str) -> list[Statement]:

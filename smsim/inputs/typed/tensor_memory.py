@@ -27,7 +27,7 @@ def multiply(site: Site) -> Payload:
         tape.MMA_SPARSE: mma.sparse,
         tape.MMA_A_IN_TMEM: _a_is_in_tensor_memory(instruction) or site.notes.a == "tmem",
         tape.MMA_PAIR: is_pair,
-        tape.MMA_SCALED: mma.format == "fp4" or site.notes.scale == "block",
+        tape.MMA_SCALED: site.notes.scale == "block",
     }
     if flags[tape.MMA_SCALED] and (mma.format not in ("fp8", "fp4") or mma.m < 128):
         raise InputError("block scaling needs UTCQMMA or UTCOMMA, and at least 128 rows")
