@@ -1,0 +1,87 @@
+"""From the pieces of a warp to its stream, with all that takes more than one line to see."""
+
+from smsim.inputs.accelsim import state
+from smsim.inputs.accelsim.state import WARP_BITS, Form
+from smsim.isa import Action
+from smsim.jit import entry, hot
+from smsim.jit.records import Ints, Words
+from smsim.workload import tape
+
+_INSTRUCTION_BYTES = 16
+_MAX_POLL_WORDS = 12
+_BRANCH, _EXIT, _COPY = int(Action.BRANCH), int(Action.EXIT), int(Action.COPY)
+
+
+@entry
+def deal(pieces: Words, lengths: Ints, owners: Ints, cursors: Ints, out: Words) -> None:
+    """Append each piece at `cursors[block, warp]`. With an empty `out`, only move the cursors.
+
+    `lengths` divides `pieces` into extents, each of which belongs to the block in `owners`.
+    """
+    at = stop = 0
+    for extent in range(len(lengths)):
+        stop += lengths[extent]
+        while at < stop:
+            warp, length = pieces[at] & (1 << WARP_BITS) - 1, pieces[at] >> WARP_BITS
+            to = cursors[owners[extent], warp]
+            for word in range(length if len(out) else 0):
+                out[to + word] = pieces[at + 1 + word]
+            cursors[owners[extent], warp] += length
+            at += 1 + length
+
+
+@entry
+def finish(
+    out: Words, starts: Ints, stops: Ints, forms: list[Form], numbers: Ints, is_raw: bool
+) -> None:
+    """Rewrite each stream in place, and close it. `numbers` has the final index of each form."""
+    for stream in range(len(starts)):
+        stop = _drop_repeats(out, starts[stream], stops[stream], forms, is_raw)
+        _mark_branches(out, starts[stream], stop, forms, numbers)
+        out[stop] = tape.END
+
+
+@hot
+def _entry_length(out: Words, at: int) -> int:
+    return 2 + tape.length_of(int(out[at + 1])) if out[at] & tape.HAS_PAYLOAD else 1
+
+
+@hot
+def _drop_repeats(out: Words, at: int, stop: int, forms: list[Form], is_raw: bool) -> int:
+    """Keep the last poll of an mbarrier, and the second of a raw trace's lines for one LDGSTS."""
+    to, poll, is_half_copy = at, -1, False
+    while at < stop:
+        form, length = forms[out[at] & tape.INDEX_MASK], _entry_length(out, at)
+        if form.kind == state.WAIT and length > 1:
+            is_near = poll >= 0 and to - poll <= _MAX_POLL_WORDS
+            if is_near and out[poll + 2] == out[at + 2] and out[poll + 3] == out[at + 3]:
+                to = poll
+            poll = to
+        elif length > 1 and form.kind != state.SLEEP:
+            poll = -1
+        is_half_copy = is_raw and form.action == _COPY and not is_half_copy
+        if not is_half_copy:
+            for word in range(length if to < at else 0):
+                out[to + word] = out[at + word]
+            to += length
+        at += length
+    return to
+
+
+@hot
+def _mark_branches(out: Words, at: int, stop: int, forms: list[Form], numbers: Ints) -> None:
+    """A mask has the guard in it, so the active lanes are the most seen since the last branch."""
+    active = 0
+    while at < stop:
+        word, following = int(out[at]), at + _entry_length(out, at)
+        index, lanes = word & tape.INDEX_MASK, tape.lanes_of(word)
+        active = max(active, lanes)
+        if following < stop:
+            step = forms[out[following] & tape.INDEX_MASK].address - forms[index].address
+            word |= 0 if 0 < step <= _INSTRUCTION_BYTES else tape.TAKEN
+        if forms[index].action == _BRANCH and 0 < lanes < active:
+            word |= tape.DIVERGED
+        if forms[index].action == _BRANCH or (forms[index].action == _EXIT and lanes):
+            active = 0
+        out[at] = word - index + numbers[index]
+        at = following
