@@ -52,7 +52,7 @@ def _read_elements(
         if mode == _LISTED:
             address = tokens.hexadecimal(text, scanner)
         elif element:
-            address += tokens.decimal(text, scanner)
+            address = address + tokens.decimal(text, scanner) & tokens.NUMBER_MASK
         if address != row_end:
             end = _add_row(scanner, out, first, end, row_start, row_end)
             row_start = address

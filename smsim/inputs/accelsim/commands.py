@@ -17,16 +17,16 @@ _MAX_ADDRESS = 1 << 62
 
 
 def read_workload(path: Path) -> Workload:
-    name, uploads = path.resolve().name, []
-    listing = _list_in(path) if path.is_dir() else path if _is_list(path) else None
+    is_folder = os.path.isdir(path)  # noqa: PTH112 (false for any bad name)
+    listing = _list_in(path) if is_folder else path if _is_list(path) else None
     if listing:
-        name = listing.resolve().parent.name
         traces, uploads = _read_list(listing)
     else:
-        traces = _traces_in(path) if path.is_dir() else [path]
+        traces, uploads = _traces_in(path) if is_folder else [path], []
     spool = Spool()
     kernels = tuple(read_kernel(trace, spool) for trace in traces)
-    return Workload(kernels[0].name if len(kernels) == 1 else name, kernels, tuple(uploads))
+    name = kernels[0].name if len(kernels) == 1 else (listing or traces[0]).resolve().parent.name
+    return Workload(name, kernels, tuple(uploads))
 
 
 def _is_list(path: Path) -> bool:

@@ -37,7 +37,7 @@ def _unpacked(path: Path, file: BinaryIO) -> Iterable[bytes]:
     if length and opening[length : length + 1] == b"\0":
         return tracez.as_grouped_text(path, file, opening[:length])
     file.seek(len(codecs.BOM_UTF8) if opening.startswith(codecs.BOM_UTF8) else 0)
-    stream = lzma.LZMAFile(file) if opening.startswith(XZ_MAGIC) else file
+    stream = lzma.LZMAFile(file) if opening.startswith(XZ_MAGIC) else file  # noqa: SIM115
     pieces = iter(partial(stream.read, READ_BYTES), b"")
     if opening.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return (text.encode() for text in codecs.iterdecode(pieces, "utf-16", "replace"))

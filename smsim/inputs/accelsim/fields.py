@@ -29,7 +29,9 @@ def _read_lanes(text: Text, scanner: Scanner) -> None:
             address = tokens.hexadecimal(text, scanner)
         scanner.line.addresses[lowest_bit(lanes)] = address
         lanes &= lanes - 1
-        address += tokens.decimal(text, scanner) if lanes and mode == _DELTAS else step
+        if lanes and mode == _DELTAS:
+            step = tokens.decimal(text, scanner)
+        address = address + step & tokens.NUMBER_MASK
 
 
 @hot

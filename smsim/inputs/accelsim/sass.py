@@ -90,11 +90,11 @@ def _place_sources(recorded: Recorded, sources: list[str]) -> list[str]:
         return [f"c[0x0][{name}]" for name in sources[:1]]
     if behaviour and behaviour.timing_class in _ADDRESSED_CLASSES and sources:
         return _memory_sources(recorded, sources, behaviour.timing_class == "mbarrier")
-    is_multiply_add = recorded.mnemonic.startswith(("IMAD.WIDE", "UIMAD.WIDE"))
-    if is_multiply_add and len(sources) == 2 and _is_even(sources[1]):
-        # The missing operand is the factor or the 64-bit addend. Without evidence, the addend.
-        if first_immediate or sources[1:] == list(recorded.results):
-            return [sources[0], hex(first_immediate), sources[1]]
+    if recorded.mnemonic.startswith(("IMAD.WIDE", "UIMAD.WIDE")) and len(sources) == 2:
+        # The second is a factor or the 64-bit addend. Take it for a factor unless the line shows
+        # otherwise, because waiting for a register that is not read can cost a whole load.
+        is_addend = _is_even(sources[1]) and (first_immediate or sources[1] in recorded.results)
+        return [sources[0], hex(first_immediate), sources[1]] if is_addend else sources
     return sources
 
 

@@ -53,7 +53,7 @@ def _read_instruction(text: Text, scanner: Scanner, tables: Tables) -> None:
 def _read_key(text: Text, scanner: Scanner) -> int:
     """From the program counter to the last source."""
     line = scanner.line
-    key = tokens.mix(0, tokens.hexadecimal(text, scanner))
+    key = tokens.hexadecimal(text, scanner)
     line.mask = tokens.checked(
         scanner, tokens.hexadecimal(text, scanner), 1 << 32, state.OUT_OF_RANGE
     )

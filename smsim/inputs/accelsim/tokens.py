@@ -7,10 +7,12 @@ from smsim.inputs.accelsim.state import Scanner, Text
 from smsim.jit import helper, hot
 
 NEWLINE, SPACE, COMMA, MINUS, ZERO, LOWER_X = b"\n ,-0x"
+NUMBER_MASK = (1 << 62) - 1
+"""Compiled arithmetic must never overflow: LLVM would then drop the checks on its result."""
 
 _DIGITS = np.full(256, 16, np.uint8)
 _DIGITS[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
-_KEY_MASK = (1 << 63) - 1
+_MULTIPLIER = 2083801278
 
 
 @hot
@@ -39,8 +41,8 @@ def skip_blanks(text: Text, at: int) -> int:
 
 @hot
 def mix(key: int, value: int) -> int:
-    """One step of the FNV-1a hash."""
-    return (int(key) ^ int(value)) * 0x100000001B3 & _KEY_MASK
+    """One step of a 63-bit multiply-with-carry hash."""
+    return (key & 0xFFFFFFFF) * _MULTIPLIER + (key >> 32) + int(value)
 
 
 def key_of(spelling: bytes) -> int:
@@ -81,10 +83,10 @@ def hexadecimal(text: Text, scanner: Scanner) -> int:
 
 @hot
 def _number(text: Text, scanner: Scanner, first: int, base: int, most: int, fault: int) -> int:
-    """Up to `most` digits, modulo 2**63."""
+    """Up to `most` digits. The result is within `NUMBER_MASK`, and exact below 2**61."""
     at, value = first, 0
     while _DIGITS[text[at]] < base:
-        value = value * base + int(_DIGITS[text[at]]) & _KEY_MASK
+        value = (value & NUMBER_MASK >> 4) * base + int(_DIGITS[text[at]])
         at += 1
     is_coordinate = text[at] == COMMA and scanner.in_marker
     if not 0 < at - first <= most or (text[at] > SPACE and not is_coordinate):
