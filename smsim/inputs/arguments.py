@@ -52,8 +52,10 @@ class Arguments:
         return argument
 
     def _argument(self, value: Any, position: int, size: int, declared: str) -> Argument:
-        if isinstance(value, bytes | np.generic):
-            return value if isinstance(value, bytes) else value.tobytes()
+        if isinstance(value, np.generic):
+            value = value.tobytes() if isinstance(value, np.void) else value.item()
+        if isinstance(value, bytes):
+            return value
         if isinstance(value, dict) and len(value) == 1:
             ((kind, inner),) = value.items()
             return self._tagged(str(kind).lower(), inner, position)

@@ -40,14 +40,16 @@ class Filled(Buffer):
         elements = np.zeros(self._count, self.dtype)  # takes no memory until it is written
         for first in range(0, 0 if self._fill == "zeros" else self._count, _CHUNK):
             index = np.arange(first, min(first + _CHUNK, self._count), dtype=np.uint32)
+            values = self._values(index)
+            if self._dtype == "bf16":
+                values = values.astype("f4").view("u4") >> 16
             with np.errstate(over="ignore"):
-                elements[first : first + _CHUNK] = self._values(index)
+                elements[first : first + _CHUNK] = values
         return elements
 
     def _values(self, index: NDArray[np.uint32]) -> NDArray[Any]:
         if self._fill == "uniform":
-            values = (self._hash(index) >> 8).astype("f4") * np.float32(2**-24) - np.float32(0.5)
-            return values.view("u4") >> 16 if self._dtype == "bf16" else values
+            return (self._hash(index) >> 8).astype("f4") * np.float32(2**-24) - np.float32(0.5)
         whole = self._hash(index) if self._fill == "random" else index + np.uint32(self._start)
         return whole % np.uint32(self._modulo) if self._modulo else whole
 
