@@ -1,19 +1,41 @@
 // Launches a probe and returns the cycle counts that it wrote.
 #pragma once
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <string>
 #include <vector>
 #include "../../../validation/wide/kernels/common.cuh"
 
 #define ROLLED _Pragma("unroll 1")
-#define WARMED ROLLED for (int pass = 0; pass < 3; pass++)  // The last pass, with warm code, is the one kept.
+// The last pass, with warm code, is the one kept.
+#define WARMED ROLLED for (int pass = 0; pass < 3; pass++)
+#define PTX(text) asm volatile(text ::: "memory")
 
+constexpr int POOL = 200 << 10;  // Dynamic shared memory that leaves room for one block an SM.
+inline char* memory;  // 256 MB to probe, then 256 MB whose reading empties L2.
+
+// The 64-bit clock is always read by CS2R; the 32-bit one may be read by the slow S2UR.
 __device__ inline uint32_t now() {
-  uint32_t t;
-  asm volatile("mov.u32 %0,%%clock;" : "=r"(t)::"memory");
+  uint64_t t;
+  asm volatile("mov.u64 %0,%%clock64;" : "=l"(t)::"memory");
   return t;
 }
+
+// True in one lane, in a way that lets the compiler use uniform registers.
+__device__ inline bool elected() {
+  uint32_t chosen;
+  asm volatile("{.reg .pred p; elect.sync _|p,0xffffffff; selp.u32 %0,1,0,p;}" : "=r"(chosen));
+  return chosen;
+}
+
+__device__ inline uint32_t aligned_pool() {
+  extern __shared__ __align__(1024) char pool[];
+  return shared_address(pool) + 1023 & ~1023;
+}
+
+__device__ inline void cluster_sync() { PTX("barrier.cluster.arrive; barrier.cluster.wait;"); }
 
 struct Shape { int warps, blocks = 1, cluster = 0, shared = 0; };
 
@@ -37,4 +59,17 @@ template <class... P, class... A> std::vector<int> run(void (*kernel)(int*, P...
 
 inline void print(const std::vector<int>& values, int first, int count, int step = 1) {
   for (int i = 0; i < count; i++) printf(" %d", values[first + i * step]);
+}
+
+// The body of main(): runs the group of probes that the argument names.
+inline int run_group(int argc, char** argv, std::map<std::string, void (*)()> groups) {
+  if (argc != 2 || !groups.count(argv[1])) {
+    for (auto [name, group] : groups) fprintf(stderr, "usage: %s %s\n", argv[0], name.c_str());
+    return 2;
+  }
+  check(cudaMalloc(&memory, 512 << 20));
+  check(cudaMemset(memory, 0, 512 << 20));
+  setbuf(stdout, nullptr);
+  groups[argv[1]]();
+  return 0;
 }

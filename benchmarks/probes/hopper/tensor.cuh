@@ -164,6 +164,7 @@ template <class Op> void wgmma_detail(const char* name) {
       printf("%s stamps, warp %d of %d:", name, w, warps), print(r, 64 * w + 1, 26), puts("");
   }
   printf("%s stamps, alone:", name), print(run(wgmma_stamps<Op, 1>, {4}, 0), 1, 3), puts("");
+  printf("%s stamps, four:", name), print(run(wgmma_stamps<Op, 4>, {4}, 0), 1, 6), puts("");
   printf("%s stamps, warp 3 late:", name), print(run(wgmma_stamps<Op, 24>, {4}, 1000), 1, 26), puts("");
   const char* kinds[] = {"LDS.128", "STS.128", "FFMA 3 registers", "FFMA 1 register", "SHF", "MUFU"};
   for (int kind = 0; kind < 6; kind++) for (int others : {1, 4, 8}) {

@@ -91,8 +91,7 @@ def main():
     print('#include "tensor.cuh"')
     small = [mma(i, *row) for i, row in enumerate(MMA)]
     large = [wgmma(i, *row) for i, row in enumerate(WGMMA)]
-    print("int main(int, char** argv) { setbuf(stdout, nullptr); std::string group = argv[1];")
-    print('if (group == "mma") {')
+    print("void mma() {")
     for i, name in enumerate(small):
         print(f'mma_probe<M{i}>("{name}");')
     for shapes in ["1,2", "1,4", "4,1", "4,4"], ["2,4,1", "2,4,2", "2,4,4", "2,4,8"]:
@@ -101,16 +100,17 @@ def main():
     for i in 1, 2, 17:
         rates = ",".join(f"mma_rates<M{i},1,4,{fill}>()" for fill in (4, 8, 16))
         print(f'printf("{small[i]}"),{rates},puts("");')
-    print('} if (group == "wgmma") {')
+    print("} void wgmma() {")
     for i, name in enumerate(large):
         print(f'wgmma_probe<W{i}>("{name}");')
     for swizzle, mode, leading, stride in (64, 2, 1, 32), (32, 3, 1, 16), (0, 0, 8, 16):
         layout = leading << 16 | stride << 32 | mode << 62
         print(f'wgmma_probe<W3>("{large[3]} swizzle {swizzle}", {layout}ull);')
-    print('} if (group == "wgmma_detail") {')
+    print("} void detail() {")
     for i in 1, 3, 5, 6, 10, 12:
         print(f'wgmma_detail<W{i}>("{large[i]}");')
-    print("} }")
+    groups = '{{"mma", mma}, {"wgmma", wgmma}, {"wgmma_detail", detail}}'
+    print(f"}} int main(int argc, char** argv) {{ return run_group(argc, argv, {groups}); }}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,27 @@
+#!/bin/bash
+# Usage: run.sh RESULTS [GROUP...]. Records each group of probes in RESULTS/GROUP.txt, under a time
+# limit. Programs are built into $BIN, unless they are there already.
+results=$1 here=$(dirname "$0") bin=${BIN:-$(mktemp -d)}
+shift
+declare -A program_of=(
+  [mma]=tensor [wgmma]=tensor [wgmma_detail]=tensor [tma]=tma [multicast]=tma [cluster]=cluster
+  [mbarrier]=sync [fence]=sync [cp_async]=sync [setmaxnreg]=sync [nanosleep]=sync
+)
+
+build() {
+  local source=$here/$1.cu
+  if [ "$1" = tensor ]; then
+    source=$bin/tensor.cu
+    python3 "$here/tensor.py" >"$source"
+  fi
+  nvcc -std=c++20 -O3 -gencode arch=compute_90a,code=sm_90a --extended-lambda -I"$here" \
+    -o "$bin/$1" "$source"
+}
+
+mkdir -p "$results"
+for group in ${@:-${!program_of[@]}}; do
+  program=${program_of[$group]:?no such group}
+  [ -x "$bin/$program" ] || build "$program" || exit
+  timeout 8 "$bin/$program" "$group" >"$results/$group.txt" 2>&1
+  echo "$group: exit $? at $SECONDS s"
+done
