@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+NCU = "ncu --clock-control none --cache-control all --csv --page raw"
 PIPES = r"regex:^sm__inst_executed_pipe_[a-z0-9]*\.sum$"
 STALLS = r"regex:^smsp__warps_issue_stalled_[a-z_]*\.sum$"
 CYCLES = "sm__cycles_active.max"
@@ -19,24 +20,9 @@ def main(group):
         "ncu_stalls": [CYCLES, PIPES, STALLS],
     }.get(group, [CYCLES, STALLS])
     with tempfile.NamedTemporaryFile("r") as log:
-        command = [
-            "ncu",
-            "--clock-control",
-            "none",
-            "--cache-control",
-            "all",
-            "--csv",
-            "--page",
-            "raw",
-            "--log-file",
-            log.name,
-            "--metrics",
-            ",".join(metrics),
-        ]
+        profiler = [*NCU.split(), "--log-file", log.name, "--metrics", ",".join(metrics)]
         probes = [sys.executable, Path(__file__).with_name("probes.py"), group]
-        titles = subprocess.run(
-            command + probes, stdout=subprocess.PIPE, text=True, check=True
-        ).stdout
+        titles = subprocess.check_output(profiler + probes, text=True)
         rows = list(csv.DictReader(line for line in log if line.startswith('"')))[1:]
     for title, row in zip(titles.splitlines(), rows, strict=True):
         values = {

@@ -16,10 +16,17 @@
 constexpr int POOL = 200 << 10;  // Dynamic shared memory that leaves room for one block an SM.
 inline char* memory;  // 256 MB to probe, then 256 MB whose reading empties L2.
 
-// The 64-bit clock is always read by CS2R; the 32-bit one may be read by the slow S2UR.
+// The guard is always true. It stops the compiler from reading the clock by the slow S2UR.
 __device__ inline uint32_t now() {
-  uint64_t t;
-  asm volatile("mov.u64 %0,%%clock64;" : "=l"(t)::"memory");
+  uint32_t t;
+  asm volatile("{.reg .pred p; setp.eq.u32 p,%1,0; @p mov.u32 %0,%%clock;}" : "=r"(t) : "r"(threadIdx.z) : "memory");
+  return t;
+}
+
+// One bare instruction, for long runs of readings, where the compiler does not choose S2UR.
+__device__ inline uint32_t stamp() {
+  uint32_t t;
+  asm volatile("mov.u32 %0,%%clock;" : "=r"(t)::"memory");
   return t;
 }
 

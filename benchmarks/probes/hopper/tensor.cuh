@@ -2,7 +2,7 @@
 #include "harness.cuh"
 
 // ROWS x COLUMNS accumulators, as in a matrix product, with FILL FFMAs after each instruction.
-template <class Op, int ROWS, int COLUMNS, int FILL> __global__ __launch_bounds__(512)
+template <class Op, int ROWS, int COLUMNS, int FILL> __global__ __launch_bounds__(512, 1)
 void mma_loop(int* out) {
   typename Op::In a[ROWS][8], b[COLUMNS][4];
   typename Op::Sum d[ROWS * COLUMNS][4];
@@ -101,7 +101,7 @@ template <class Op> void wgmma_probe(const char* name, uint64_t layout = SWIZZLE
   puts("");
 }
 
-// The clock after the fence, after each of COUNT instructions, and after the wait.
+// The clock at the fence, after each of COUNT instructions, and after the wait.
 // Warp 3 reaches the fence `late` cycles after the others.
 template <class Op, int COUNT> __global__ __launch_bounds__(384) void wgmma_stamps(int* out, int late) {
   Group<Op> g(out, SWIZZLE128);
@@ -112,15 +112,15 @@ template <class Op, int COUNT> __global__ __launch_bounds__(384) void wgmma_stam
     t[0] = now();
     if (threadIdx.x / 32 == 3) while (now() - t[0] < late) {}
     __syncwarp();
-    g.fence();
     t[1] = now();
+    g.fence();
     UNROLL for (int j = 0; j < COUNT; j++) {
       g.issue();
       if (j == COUNT - 1) g.commit();
-      t[j + 2] = now();
+      t[j + 2] = stamp();
     }
     g.template wait<0>();
-    t[COUNT + 2] = now();
+    t[COUNT + 2] = stamp();
     UNROLL for (int j = 0; j < COUNT + 3; j++) out[threadIdx.x / 32 * 64 + j] = t[j] - t[0];
   }
   g.keep(out);

@@ -83,7 +83,7 @@ template <Copy COPY> __global__ void copy_stamps(int* out, const __grid_constant
     t[0] = now();
     UNROLL for (int j = 0; j < 48; j++) {
       if (COPY == TENSOR_LOAD) tma_load(tile, &map, 32 * (j % 32), j / 32 * 128, bar); else tma_store(&map, 32 * (j % 32), j / 32 * 128, tile);
-      t[j + 1] = now();
+      t[j + 1] = stamp();
     }
     if (COPY == TENSOR_LOAD) barrier_wait(bar, pass % 2); else bulk_commit(), bulk_wait<0>();
     t[49] = now();
