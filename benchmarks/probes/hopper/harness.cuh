@@ -11,19 +11,22 @@
 #define ROLLED _Pragma("unroll 1")
 // The last pass, with warm code, is the one kept.
 #define WARMED ROLLED for (int pass = 0; pass < 3; pass++)
-#define PTX(text) asm volatile(text ::: "memory")
+#define PTX(text) asm volatile(text::: "memory")
 
 constexpr int POOL = 200 << 10;  // Dynamic shared memory that leaves room for one block an SM.
-inline char* memory;  // 256 MB to probe, then 256 MB whose reading empties L2.
+inline char* memory;             // 256 MB to probe, then 256 MB whose reading empties L2.
 
 // The guard is always true. It stops the compiler from reading the clock by the slow S2UR.
 __device__ inline uint32_t now() {
   uint32_t t;
-  asm volatile("{.reg .pred p; setp.eq.u32 p,%1,0; @p mov.u32 %0,%%clock;}" : "=r"(t) : "r"(threadIdx.z) : "memory");
+  asm volatile("{.reg .pred p; setp.eq.u32 p,%1,0; @p mov.u32 %0,%%clock;}"
+               : "=r"(t)
+               : "r"(threadIdx.z)
+               : "memory");
   return t;
 }
 
-// One bare instruction, for long runs of readings, where the compiler does not choose S2UR.
+// One bare instruction. It stays a CS2R only if the value is stored as it is.
 __device__ inline uint32_t stamp() {
   uint32_t t;
   asm volatile("mov.u32 %0,%%clock;" : "=r"(t)::"memory");
@@ -44,13 +47,19 @@ __device__ inline uint32_t aligned_pool() {
 
 __device__ inline void cluster_sync() { PTX("barrier.cluster.arrive; barrier.cluster.wait;"); }
 
-struct Shape { int warps, blocks = 1, cluster = 0, shared = 0; };
+struct Shape {
+  int warps, blocks = 1, cluster = 0, shared = 0;
+};
 
 inline void check(cudaError_t error) {
-  if (error) { printf("failed: %s\n", cudaGetErrorString(error)); exit(1); }
+  if (error) {
+    printf("failed: %s\n", cudaGetErrorString(error));
+    exit(1);
+  }
 }
 
-template <class... P, class... A> std::vector<int> run(void (*kernel)(int*, P...), Shape shape, A... args) {
+template <class... P, class... A> std::vector<int> run(void (*kernel)(int*, P...), Shape shape,
+                                                       A... args) {
   static int* out;
   std::vector<int> result(8192);
   if (!out) check(cudaMalloc(&out, 32768));
@@ -58,7 +67,8 @@ template <class... P, class... A> std::vector<int> run(void (*kernel)(int*, P...
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shape.shared));
   cudaLaunchAttribute cluster = {cudaLaunchAttributeClusterDimension};
   cluster.val.clusterDim = {(unsigned)shape.cluster, 1, 1};
-  cudaLaunchConfig_t config = {dim3(shape.blocks), dim3(32 * shape.warps), (size_t)shape.shared, 0, &cluster, shape.cluster > 0};
+  cudaLaunchConfig_t config = {dim3(shape.blocks), dim3(32 * shape.warps), (size_t)shape.shared, 0,
+                               &cluster,           shape.cluster > 0};
   check(cudaLaunchKernelEx(&config, kernel, out, args...));
   check(cudaMemcpy(result.data(), out, 32768, cudaMemcpyDeviceToHost));
   return result;
@@ -66,6 +76,12 @@ template <class... P, class... A> std::vector<int> run(void (*kernel)(int*, P...
 
 inline void print(const std::vector<int>& values, int first, int count, int step = 1) {
   for (int i = 0; i < count; i++) printf(" %d", values[first + i * step]);
+}
+
+// Prints `count` clock readings, counted from the one at `origin` that comes before them.
+inline void print_since(const std::vector<int>& clocks, int origin, int count) {
+  for (int i = 1; i <= count; i++) printf(" %u", uint32_t(clocks[origin + i]) - clocks[origin]);
+  puts("");
 }
 
 // The body of main(): runs the group of probes that the argument names.

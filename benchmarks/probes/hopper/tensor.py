@@ -107,6 +107,7 @@ def main():
         layout = leading << 16 | stride << 32 | mode << 62
         print(f'wgmma_probe<W3>("{large[3]} swizzle {swizzle}", {layout}ull);')
     print("} void detail() {")
+    print('printf("empty round: %.1f\\n", run(wgmma_empty<W0>, {4})[0] / 128.);')
     for i in 1, 3, 5, 6, 10, 12:
         print(f'wgmma_detail<W{i}>("{large[i]}");')
     groups = '{{"mma", mma}, {"wgmma", wgmma}, {"wgmma_detail", detail}}'

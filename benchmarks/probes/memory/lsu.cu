@@ -1,7 +1,9 @@
 // The load/store path of one SM: rates, latencies, passes, queue depth, operand release.
 #include "probe.cuh"
 
-struct Lanes { int offset[32]; };  // bytes; negative: the lane is inactive
+struct Lanes {
+  int offset[32];
+};  // bytes; negative: the lane is inactive
 constexpr int UNROLL = 8, ROUNDS = 64;
 u32* out;
 char* data;  // all zeros
@@ -14,7 +16,8 @@ __device__ u32 clear_shared() {
 }
 
 // Independent instructions from the warps named in `warps`; the second pass is timed.
-template <class Op> __global__ void __launch_bounds__(1024) rate(Lanes lanes, u32 warps, char* g, u32 zero, u32* out) {
+template <class Op> __global__ void __launch_bounds__(1024)
+    rate(Lanes lanes, u32 warps, char* g, u32 zero, u32* out) {
   int offset = lanes.offset[threadIdx.x % 32];
   u32 s = clear_shared() + offset, sum = 0, start, z = zero * threadIdx.x;
   uint4 d = {z, z * 3, z * 5, z * 7};
@@ -64,17 +67,20 @@ template <class Op> __global__ void latency(Lanes lanes, char* g, u32* out) {
 
 // The clock after each of many back-to-back instructions, for each warp named in `warps`.
 constexpr int BURST = 48;
-template <class Op> __global__ void __launch_bounds__(512) queue(Lanes lanes, u32 warps, char* g, u32 zero, u32* out) {
+template <class Op> __global__ void __launch_bounds__(512)
+    queue(Lanes lanes, u32 warps, char* g, u32 zero, u32* out) {
   u32 s = clear_shared() + lanes.offset[threadIdx.x % 32], t[BURST], r[BURST], sum = 0;
   g += lanes.offset[threadIdx.x % 32];
 #pragma unroll 1
   for (int pass = 0; pass < 3; pass++, s += zero, g += zero) {
     __syncthreads();
-    for (u32 begin = now(); now() - begin < 20000;) {}
+    for (u32 begin = now(); now() - begin < 20000;) {
+    }
     __syncthreads();
     if (warps >> threadIdx.x / 32 & 1)
 #pragma unroll
-      for (int k = 0; k < BURST; k++) r[k] = Op::run(s + k % 32 * 4, g + k % 32 * 4 + k / 32 * 4096, {s}).x, t[k] = now();
+      for (int k = 0; k < BURST; k++)
+        r[k] = Op::run(s + k % 32 * 4, g + k % 32 * 4 + k / 32 * 4096, {s}).x, t[k] = now();
     __syncthreads();
 #pragma unroll
     for (int k = 0; k < BURST; k++) sum += r[k], out[threadIdx.x / 32 * BURST + k] = t[k];
@@ -89,10 +95,13 @@ template <class Op> __global__ void release(Lanes lanes, char* g, u32 zero, int 
   g += lanes.offset[threadIdx.x];
 #pragma unroll 1
   for (int i = 0; i < rounds; i++) {
-    for (u32 begin = now(); now() - begin < 1000;) {}
+    for (u32 begin = now(); now() - begin < 1000;) {
+    }
     u32 start = now();
     uint4 r = Op::run(s, g, d);
-    asm volatile("xor.b32 %0, %0, %3; xor.b32 %1, %1, %3; xor.b64 %2, %2, %4;" : "+r"(s), "+r"(d.x), "+l"(g) : "r"(zero), "l"((u64)zero));
+    asm volatile("xor.b32 %0, %0, %3; xor.b32 %1, %1, %3; xor.b64 %2, %2, %4;"
+                 : "+r"(s), "+r"(d.x), "+l"(g)
+                 : "r"(zero), "l"((u64)zero));
     elapsed = now() - start;
     sum += fold(r);
   }
@@ -100,7 +109,8 @@ template <class Op> __global__ void release(Lanes lanes, char* g, u32 zero, int 
 }
 
 // Local memory: `words` words a thread, read or written in turn.
-template <bool STORE, class T> __global__ void __launch_bounds__(1024) local(int words, u32 zero, u32* out) {
+template <bool STORE, class T> __global__ void __launch_bounds__(1024)
+    local(int words, u32 zero, u32* out) {
   T array[1024 / sizeof(T)];
   int count = words * 4 / sizeof(T);
   for (int i = 0; i < count; i++) array[i] = T{zero};
@@ -124,7 +134,9 @@ Lanes pattern(std::function<int(int)> offset) {
   for (int i = 0; i < 32; i++) lanes.offset[i] = offset(i);
   return lanes;
 }
-Lanes strided(int bytes) { return pattern([=](int i) { return i * bytes; }); }
+Lanes strided(int bytes) {
+  return pattern([=](int i) { return i * bytes; });
+}
 
 template <class Op> double cost(Lanes lanes, u32 warps = ~0u) {
   rate<Op><<<1, 1024>>>(lanes, warps, data, 0, out);
@@ -133,9 +145,12 @@ template <class Op> double cost(Lanes lanes, u32 warps = ~0u) {
 template <class Op> void survey(std::vector<int> strides, bool has_result) {
   for (int stride : strides) {
     Lanes lanes = strided(stride);
-    printf("rate %s stride %d: sm %.2f two-partitions(0,1) %.2f (0,2) %.2f partition %.2f warp %.2f", Op::name, stride, cost<Op>(lanes),
-           cost<Op>(lanes, 0x33333333), cost<Op>(lanes, 0x55555555), cost<Op>(lanes, 0x11111111), cost<Op>(lanes, 1));
-    if (has_result) latency<Op><<<1, 32>>>(lanes, data, out), printf(" chain %.1f", fetch(out, 1)[0] / 32.);
+    printf(
+        "rate %s stride %d: sm %.2f two-partitions(0,1) %.2f (0,2) %.2f partition %.2f warp %.2f",
+        Op::name, stride, cost<Op>(lanes), cost<Op>(lanes, 0x33333333), cost<Op>(lanes, 0x55555555),
+        cost<Op>(lanes, 0x11111111), cost<Op>(lanes, 1));
+    if (has_result)
+      latency<Op><<<1, 32>>>(lanes, data, out), printf(" chain %.1f", fetch(out, 1)[0] / 32.);
     release<Op><<<1, 32>>>(lanes, data, 0, 4, out);
     printf(" release %u\n", fetch(out, 1)[0]);
   }
@@ -148,8 +163,11 @@ template <class Op> void patterns(int width, int random_cases) {
   std::mt19937 random(width);
   for (int mask : {0, 1, 2, 3, 4, 7, 8, 15, 16, 23, 24, 27, 28, 29, 30, 31})
     show<Op>(pattern([=](int i) { return __builtin_ia32_pext_si(i, mask) * width; }));
-  for (u32 active : {0x1u, 0xffu, 0xffffu, 0xff00ffu, 0x55555555u, 0x33333333u, 0x11111111u, 0x01010101u, 0x00070007u})
-    show<Op>(pattern([=](int i) { return active >> i & 1 ? __builtin_popcount(active << 31 - i) * width : -1; }));
+  for (u32 active : {0x1u, 0xffu, 0xffffu, 0xff00ffu, 0x55555555u, 0x33333333u, 0x11111111u,
+                     0x01010101u, 0x00070007u})
+    show<Op>(pattern([=](int i) {
+      return active >> i & 1 ? __builtin_popcount(active << 31 - i) * width : -1;
+    }));
   show<Op>(pattern([=](int i) { return (i < 16 ? i / 2 : 8 + i / 4 % 4 * 2 + i % 2) * width; }));
   show<Op>(pattern([=](int i) { return (i + 1) / 2 % 16 * width; }));
   for (int n = 0; n < random_cases; n++) {
@@ -168,7 +186,8 @@ template <class Op> void depth(int cycles) {
       if (warps >> i / BURST & 1) t.push_back(all[i] - all[0]);
     std::sort(t.begin(), t.end());
     int each = warps == 1 ? 64 : cycles;
-    for (int k = t.size() / 12 - 1; k < t.size(); k += t.size() / 12) backlog.push_back(k + 1 - (t[k] - t[0]) / each);
+    for (int k = t.size() / 12 - 1; k < t.size(); k += t.size() / 12)
+      backlog.push_back(k + 1 - (t[k] - t[0]) / each);
     printf("backlog %s warps %#x:", Op::name, warps), print_all(backlog);
   }
 }
@@ -176,18 +195,26 @@ template <class Op> void depth(int cycles) {
 int main() {
   out = zeros<u32>(4096), data = zeros<char>(2 * MB);
   survey<NONE>({4}, false);
-  survey<LDS32>({0, 4, 8, 16, 32, 128}, true), survey<LDS64>({0, 8, 16, 128}, true), survey<LDS128>({0, 16, 32, 128}, true);
-  survey<STS32>({0, 4, 8, 16, 128}, false), survey<STS64>({0, 8, 16}, false), survey<STS128>({0, 16, 32}, false);
+  survey<LDS32>({0, 4, 8, 16, 32, 128}, true), survey<LDS64>({0, 8, 16, 128}, true),
+      survey<LDS128>({0, 16, 32, 128}, true);
+  survey<STS32>({0, 4, 8, 16, 128}, false), survey<STS64>({0, 8, 16}, false),
+      survey<STS128>({0, 16, 32}, false);
   survey<LDSM1>({16, 128}, true), survey<LDSM2>({16}, true), survey<LDSM4>({0, 16, 32, 128}, true);
   survey<STSM1>({16}, false), survey<STSM4>({16, 32}, false), survey<SHFL>({4}, true);
   survey<ATOMS_ADD>({0, 4, 8, 16, 128}, true), survey<ATOMS_ADD_NORET>({0, 4, 8, 16, 128}, false);
-  survey<ATOMS_INC>({0, 4, 8, 16, 128}, false), survey<ATOMS_CAS>({0, 4, 8, 16, 128}, true), survey<ATOMS_FADD>({4}, false);
-  survey<LDG8>({1}, true), survey<LDG32>({0, 4, 8, 16, 32, 64, 128, 132, 256, 260, 512, 516, 1024, 1028, 2052, 4096, 4100}, true);
-  survey<LDG32_NC>({4}, true), survey<LDG64>({0, 8, 16, 136}, true), survey<LDG128>({0, 16, 32, 64, 128, 144}, true);
-  survey<STG32>({0, 4, 8, 32, 128, 132}, false), survey<STG64>({8}, false), survey<STG128>({16, 32, 128}, false);
+  survey<ATOMS_INC>({0, 4, 8, 16, 128}, false), survey<ATOMS_CAS>({0, 4, 8, 16, 128}, true),
+      survey<ATOMS_FADD>({4}, false);
+  survey<LDG8>({1}, true),
+      survey<LDG32>(
+          {0, 4, 8, 16, 32, 64, 128, 132, 256, 260, 512, 516, 1024, 1028, 2052, 4096, 4100}, true);
+  survey<LDG32_NC>({4}, true), survey<LDG64>({0, 8, 16, 136}, true),
+      survey<LDG128>({0, 16, 32, 64, 128, 144}, true);
+  survey<STG32>({0, 4, 8, 32, 128, 132}, false), survey<STG64>({8}, false),
+      survey<STG128>({16, 32, 128}, false);
   survey<LDGSTS32>({4}, false), survey<LDGSTS128>({16}, false), survey<LDGSTS128_CG>({16}, false);
   survey<RED_ADD>({0, 4, 32, 128}, false), survey<ATOMG_ADD>({0, 4, 32, 128}, true);
-  patterns<LDS64>(8, 36), patterns<LDS128>(16, 36), patterns<STS64>(8, 12), patterns<STS128>(16, 12);
+  patterns<LDS64>(8, 36), patterns<LDS128>(16, 36), patterns<STS64>(8, 12),
+      patterns<STS128>(16, 12);
   patterns<ATOMS_ADD>(4, 12), patterns<ATOMS_INC>(4, 12);
   patterns<LDG32>(4, 96), patterns<LDG64>(8, 48), patterns<LDG128>(16, 48), patterns<STG32>(4, 48);
   depth<LDS32>(32), depth<STS32>(32), depth<LDG32>(32), depth<STG32>(64);
@@ -197,7 +224,8 @@ int main() {
       kernel<<<1, 1024>>>(words, 0, out);
       printf(" %s %.2f", name, fetch(out, 1)[0] / (32. * 2048));
     };
-    time("LDL32", local<false, u32>), time("STL32", local<true, u32>), time("LDL128", local<false, uint4>), time("STL128", local<true, uint4>);
+    time("LDL32", local<false, u32>), time("STL32", local<true, u32>),
+        time("LDL128", local<false, uint4>), time("STL128", local<true, uint4>);
     puts("");
   }
 }

@@ -34,7 +34,9 @@ template <class T> double mean(const std::vector<T>& v) {
   for (T x : v) sum += x;
   return sum / v.size();
 }
-template <class T> T largest(const std::vector<T>& v) { return *std::max_element(v.begin(), v.end()); }
+template <class T> T largest(const std::vector<T>& v) {
+  return *std::max_element(v.begin(), v.end());
+}
 template <class T> void print_all(const std::vector<T>& v) {
   for (T x : v) printf(" %lld", (long long)x);
   puts("");
@@ -49,7 +51,8 @@ template <class K> void allow_shared(K kernel) {
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 200 * KB));
 }
 template <class K> void carve_out(K kernel, int kb) {
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, kb * 100 / 228));
+  check(
+      cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, kb * 100 / 228));
 }
 
 __device__ inline u32 now() { return (u32)clock64(); }
@@ -66,20 +69,24 @@ __host__ __device__ inline u32 mix(u32 h) {
 __device__ inline u32 fold(uint4 v) { return v.x ^ v.y ^ v.z ^ v.w; }
 
 __global__ void scramble(u32* words, size_t count) {
-  for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) words[i] = mix(i + 1);
+  for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
+    words[i] = mix(i + 1);
 }
 
 // One struct for each instruction: run(shared address, global address, data) gives its result.
-#define OP(NAME, TEXT)                                                    \
-  struct NAME {                                                           \
-    static constexpr const char* name = #NAME;                            \
-    static constexpr bool global = std::string_view(TEXT).find("global") != std::string_view::npos; \
-    static __device__ uint4 run(u32 s, const void* g, uint4 d = {}) {     \
-      uint4 r = {};                                                       \
-      asm volatile(TEXT : "+r"(r.x), "+r"(r.y), "+r"(r.z), "+r"(r.w)      \
-                   : "r"(s), "l"(g), "r"(d.x), "r"(d.y), "r"(d.z), "r"(d.w) : "memory"); \
-      return r;                                                           \
-    }                                                                     \
+#define OP(NAME, TEXT)                                                      \
+  struct NAME {                                                             \
+    static constexpr const char* name = #NAME;                              \
+    static constexpr bool global =                                          \
+        std::string_view(TEXT).find("global") != std::string_view::npos;    \
+    static __device__ uint4 run(u32 s, const void* g, uint4 d = {}) {       \
+      uint4 r = {};                                                         \
+      asm volatile(TEXT                                                     \
+                   : "+r"(r.x), "+r"(r.y), "+r"(r.z), "+r"(r.w)             \
+                   : "r"(s), "l"(g), "r"(d.x), "r"(d.y), "r"(d.z), "r"(d.w) \
+                   : "memory");                                             \
+      return r;                                                             \
+    }                                                                       \
   };
 OP(NONE, "")
 OP(LDS32, "ld.volatile.shared.u32 %0, [%4];")
