@@ -2,7 +2,7 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const { theme, words } = data;
-const MARGIN = { l: 110, r: 170, t: 24, b: 44 };
+const MARGIN = { l: 110, r: 200, t: 24, b: 44 };
 const BLOCK_COLOURS = [
   "#440154", "#482173", "#433e85", "#38588c", "#2d708e", "#25858e",
   "#1e9b8a", "#2ab07f", "#52c569", "#86d549", "#c2df23", "#fde725",
@@ -10,6 +10,7 @@ const BLOCK_COLOURS = [
 
 /** Plotly reads tags in labels, and a name must stay text. */
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+const legendHeight = (entries) => 20 * entries.length + 16;
 const grouped = (number) => number.toLocaleString("en");
 
 async function unpack(text, Type) {
@@ -71,6 +72,7 @@ function stepTrace(name, edges, percents) {
 function drawLanes(element, lanes, { cycles, laneHeight, top, showlegend }) {
   const layout = {
     showlegend,
+    title: { text: `Each lane is 0 to ${top}%`, x: 0, xref: "paper", font: { size: 12, color: theme.muted } },
     plot_bgcolor: theme.paper,
     hovermode: "x unified",
     hoversubplots: "axis",
@@ -108,7 +110,7 @@ function drawOverview(element, { policies, utilisation }) {
   }));
   const peaks = lanes.flatMap((lane) => lane.traces.map((trace) => Math.max(...trace.y)));
   const cycles = Math.max(...data.runs.map((run) => run.cycles));
-  const top = 1.04 * Math.max(1, ...peaks);
+  const top = Math.min(100, 5 * Math.ceil(Math.max(1, ...peaks) / 4.8));
   return drawLanes(element, lanes, { cycles, laneHeight: 54, top, showlegend: true });
 }
 
@@ -127,7 +129,7 @@ function drawStacks(element, { policies, stalls }) {
     }));
   const title = { text: `${words.warp}-cycles per instruction issued`, standoff: 6 };
   const labels = { tickvals: rows, ticktext: policies.map(plain), ticklabelstandoff: 6 };
-  return draw(element, traces, Math.max(28 * rows.length, 20 * traces.length), {
+  return draw(element, traces, Math.max(28 * rows.length, legendHeight(traces)), {
     barmode: "stack",
     xaxis: { title, color: theme.muted, gridcolor: theme.paper, zeroline: false },
     yaxis: { ...labels, autorange: "reversed", fixedrange: true },
@@ -161,7 +163,7 @@ function drawWarps(element, warps, grid, kinds) {
     return { type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: "white", width } };
   };
   const rows = Math.min(22 * slots.length, 260 + 4 * slots.length);
-  return draw(element, [cells, ...keys], Math.max(rows, 20 * keys.length), {
+  return draw(element, [cells, ...keys], Math.max(rows, legendHeight(keys)), {
     showlegend: true,
     uirevision: "keep the zoom",
     xaxis: cycleAxis(start, start + grid[0].length),
@@ -170,6 +172,7 @@ function drawWarps(element, warps, grid, kinds) {
       tickvals: groups.map((group) => (owners.indexOf(group) + owners.lastIndexOf(group)) / 2),
       ticktext: groups.map((group) => `${words.partition} ${group}`),
       ticklabelstandoff: 6,
+      ticks: "",
       fixedrange: true,
       showgrid: false,
       zeroline: false,

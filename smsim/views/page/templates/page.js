@@ -35,7 +35,8 @@ async function showWarps(section, warps) {
 
 async function showBlocks(section, { cycles, blocks }) {
   const columns = rowsOf(await unpack(blocks.columns, Float64Array), 5);
-  const shown = `${grouped(columns[0].length)} of ${grouped(blocks.total)} ${words.block}s`;
+  const part = columns[0].length < blocks.total ? `${grouped(columns[0].length)} of ` : "";
+  const shown = `${part}${grouped(blocks.total)} ${words.block}s`;
   section.querySelector(".hint").textContent = `${shown}, from dark to light by number.`;
   section.hidden = false;
   await drawBlocks(section.querySelector(".chart"), cycles, columns);
