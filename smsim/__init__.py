@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from smsim.inputs.loader import load
     from smsim.machine import Machine, load_machine, occupancy
     from smsim.result import Result
+    from smsim.simulation import simulate
     from smsim.study.compare import compare
     from smsim.workload import Workload
 
@@ -32,6 +33,7 @@ __all__ = [
     "load",
     "load_machine",
     "occupancy",
+    "simulate",
 ]
 
 # Imported on first use, so that `smsim --help` loads neither NumPy nor numba.
@@ -45,6 +47,7 @@ _HOMES = {
     "load": "inputs.loader",
     "load_machine": "machine",
     "occupancy": "machine",
+    "simulate": "simulation",
 }
 
 

@@ -61,6 +61,8 @@ class Behaviour(NamedTuple):
     action: Action = Action.COMPUTE
     feature: str | None = None
     space: Space = Space.GLOBAL
+    counter: tuple[str, int] | None = None
+    """The counter that it counts in where there are no control bits to say."""
 
 
 _A = Action
@@ -94,16 +96,17 @@ _TABLE: dict[str, Behaviour] = {
     "S2UR": Behaviour("special_uniform"),
     "CS2R CS2UR": Behaviour("clock"),
     "R2UR": Behaviour("to_uniform"),
-    "UNIFORM UMOV UIADD3 UIMAD UISETP ULEA ULOP ULOP3 ULOP32I UPLOP3 UPSETP UPRMT USEL USGXT USHF"
+    "UMOV ULDC": Behaviour("uniform_move"),
+    "UNIFORM UIADD3 UIMAD UISETP ULEA ULOP ULOP3 ULOP32I UPLOP3 UPSETP UPRMT USEL USGXT USHF"
     " USHL USHR UBMSK UBREV UFLO UPOPC UCLEA UP2UR UR2UP ULEPC UF2FP UIABS UIMNMX UVIMNMX UVIADD"
     " UFADD UFMUL UFFMA UFMNMX UFSEL UFSET UFSETP UFRND UF2F UF2I UF2IP UI2F UI2FP UI2I UI2IP"
-    " UVIRTCOUNT USETSHMSZ ULDC": Behaviour("uniform"),
+    " UVIRTCOUNT USETSHMSZ": Behaviour("uniform"),
     "LDC": Behaviour("constant", _A.CONSTANT_LOAD),
     "LDCU": Behaviour("constant_uniform", _A.CONSTANT_LOAD),
-    "BRANCH BRA BRX BRXU JMP JMX JMXU CALL RET CAL JCAL BRK CONT SYNC RTT": Behaviour(
-        "branch", _A.BRANCH
-    ),
-    "BSYNC WARPSYNC": Behaviour("converge", _A.BRANCH),
+    "BRANCH BRA JMP CALL CAL JCAL BRK CONT SYNC RTT": Behaviour("branch", _A.BRANCH),
+    "BRX BRXU JMX JMXU RET": Behaviour("indirect_branch", _A.BRANCH),
+    "BSYNC WARPSYNC": Behaviour("reconverge", _A.BRANCH),
+    "WARPSYNC.ALL": Behaviour("converge", _A.BRANCH),
     "BSSY BREAK BMOV SSY PBK PCNT PRET PEXIT YIELD ENDCOLLECTIVE ELECT BPT KILL": Behaviour(
         "converge"
     ),
@@ -135,7 +138,7 @@ _TABLE: dict[str, Behaviour] = {
     "MEMBAR": Behaviour("fence", _A.FENCE),
     "FENCE": Behaviour("proxy_fence"),
     "LDGSTS": Behaviour("global", _A.COPY, "cp_async"),
-    "LDGDEPBAR": Behaviour("global", _A.COPY_COMMIT, "cp_async"),
+    "LDGDEPBAR": Behaviour("global", _A.COPY_COMMIT, "cp_async", counter=("SB", 0)),
     "ARRIVES": Behaviour("mbarrier", _A.COPY_ARRIVE, "cp_async"),
     "SYNCS.EXCH": Behaviour("mbarrier", _A.MBARRIER_INIT, "mbarrier"),
     "SYNCS.ARRIVE": Behaviour("mbarrier", _A.MBARRIER_ARRIVE, "mbarrier"),
@@ -147,7 +150,7 @@ _TABLE: dict[str, Behaviour] = {
     "UTMALDG UBLKCP.S": Behaviour("tma", _A.BULK_LOAD, "tma"),
     "UTMASTG UTMAREDG UBLKCP.G UBLKRED": Behaviour("tma", _A.BULK_STORE, "tma"),
     "UTMAPF UBLKPF": Behaviour("tma", _A.BULK_PREFETCH, "tma"),
-    "UTMACMDFLUSH": Behaviour("tma", _A.BULK_COMMIT, "tma"),
+    "UTMACMDFLUSH": Behaviour("tma", _A.BULK_COMMIT, "tma", counter=("SB", 0)),
     "UTMACCTL UCCTL": Behaviour("tma", feature="tma"),
     "UCGABAR_ARV": Behaviour("barrier", _A.CLUSTER_ARRIVE, "clusters"),
     "UCGABAR_WAIT": Behaviour("barrier", _A.CLUSTER_WAIT, "clusters"),

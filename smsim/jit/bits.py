@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload
+
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""Widens a word to 64 signed bits. Left unsigned, it would turn sums with integers into floats."""
 
 
 def count_bits(mask: int) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from smsim.jit import OPTIONS
 from smsim.jit.cache import SourceCache
@@ -49,12 +49,11 @@ def read_only(array: Any) -> Any:
     return view
 
 
-@intrinsic
-def _retype_as_read_only(typing_context: Any, array: Any) -> Any:
-    frozen = types.Array(array.dtype, array.ndim, array.layout, readonly=True)
-    return frozen(array), lambda context, builder, signature, args: args[0]
+@type_callable(read_only)
+def _type_read_only(typing_context: Any) -> Any:
+    return lambda array: types.Array(array.dtype, array.ndim, array.layout, readonly=True)
 
 
-overload(read_only, strict=False, jit_options={"_nrt": False, "forceinline": True})(
-    lambda array: lambda array: _retype_as_read_only(array)
-)
+@lower_builtin(read_only, types.Array)
+def _lower_read_only(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return args[0]

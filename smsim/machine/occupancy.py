@@ -52,10 +52,31 @@ def occupancy(
             "shared_memory": f"{block_bytes:,} bytes of shared memory, and an SM has {capacity:,}",
         }
         raise InputError(f"a block does not fit on {machine.name}: it needs {needs[limiter]}")
-    carved = min(size for size in shared.sizes_kb if size * 1024 >= blocks * block_bytes)
-    return Occupancy(
-        blocks, limiter, limits, blocks * warps, blocks * warps / sm.max_warps, carved * 1024
-    )
+    others = min(limits["warps"], limits["registers"], limits["blocks"])
+    carved = _size_for(machine, blocks * block_bytes)
+    if others > 1 and threads < sm.max_threads_per_block:
+        carved = max(
+            carved, _with_room_to_spare(machine, threads, others, shared_bytes, block_bytes)
+        )
+    return Occupancy(blocks, limiter, limits, blocks * warps, blocks * warps / sm.max_warps, carved)
+
+
+def _with_room_to_spare(
+    machine: Machine, threads: int, blocks: int, own_bytes: int, block_bytes: int
+) -> int:
+    """The driver leaves room for twice the blocks that fit, up to about half of L1.
+
+    The rule was measured on an H100 (benchmarks/probes/memory).
+    """
+    if not own_bytes:
+        blocks = 16 if threads < 512 else 8 if threads < 768 else 4
+    wanted = min(machine.sm.max_blocks, 2 * blocks) * block_bytes
+    return _size_for(machine, min(wanted, machine.l1.size_kb * 512))
+
+
+def _size_for(machine: Machine, needed: int) -> int:
+    sizes = [size * 1024 for size in machine.shared.sizes_kb]
+    return min((size for size in sizes if size >= needed), default=max(sizes))
 
 
 def _round_up(value: int, unit: int) -> int:

@@ -18,6 +18,8 @@ MAX_WARPS = 128
 MAX_PIPES = 16
 MAX_QUEUE = 64
 MAX_SLICES = 256
+MAX_GPCS = 32
+MAX_WAYS = 16
 
 Cycles = Annotated[int, Field(ge=0, le=10**9)]
 Latency = Annotated[int, Field(ge=1, le=10**9)]
@@ -25,6 +27,9 @@ Count = Annotated[int, Field(ge=1, le=1 << 24)]
 Size = Annotated[int, Field(ge=0, le=1 << 24)]
 Rate = Annotated[float, Field(ge=0.001, le=1e9)]
 Duration = Annotated[float, Field(ge=0, le=1e6)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Ways = Annotated[int, Field(ge=1, le=MAX_WAYS)]
+SmallCache = Annotated[int, Field(ge=1, le=1 << 12)]
 Feature = Literal[
     "ldmatrix", "stmatrix", "cp_async", "redux", "sparsity", "mbarrier", "wgmma", "tma",
     "clusters", "setmaxnreg", "tcgen05",
@@ -36,7 +41,9 @@ class Section(BaseModel):
 
 
 class Chip(Section):
-    gpcs: Annotated[list[Annotated[int, Field(ge=1, le=256)]], Field(min_length=1, max_length=32)]
+    gpcs: Annotated[
+        list[Annotated[int, Field(ge=1, le=256)]], Field(min_length=1, max_length=MAX_GPCS)
+    ]
     """SMs in each GPC."""
     sms_per_tpc: Count
     clock_mhz: Rate
@@ -87,6 +94,10 @@ class Pipe(Section):
     """Instructions of one partition that can wait for the unit. With none, the warp waits."""
     partition_interval: Latency = 1
     """The least time between two instructions from one partition."""
+    shared_queue: Annotated[int, Field(ge=0, le=MAX_QUEUE)] = 0
+    """Further instructions that can wait at a shared unit, from all partitions together."""
+    register_cycles: Annotated[int, Field(ge=0, le=64)] = 0
+    """For which each source register of a queued instruction takes its partition's bus."""
     shares: str | None = None
     """Another pipe, whose unit this one takes turns on."""
 
@@ -98,6 +109,9 @@ class TimingClass(Section):
     passes: Annotated[int, Field(ge=0, le=1024)] = 1
     """How many times it goes through the pipe. With none, it only takes an issue slot."""
     first_unit_only: bool = False
+    all_units: bool = False
+    hold: Cycles = 0
+    """The least time until the warp issues again."""
     scoreboard: Literal["wait", "short", "long"] = "wait"
     """The stall that a warp shows while it waits for the result."""
     read_latency: Latency = 1
@@ -113,10 +127,8 @@ class Branch(Section):
 
 
 class Barrier(Section):
-    latency: Cycles
-    """From the last arrival to the first release."""
-    per_warp: Duration
-    """For which each arrival occupies the SM's barrier unit."""
+    latency: Latency
+    """From the start of the last arrival in its pipe to the release."""
 
 
 class Registers(Section):
@@ -129,12 +141,21 @@ class Registers(Section):
 class Fetch(Section):
     """Instruction and constant caches, which only real launches go through."""
 
-    instruction_kb: Count
+    instruction_kb: SmallCache
+    """In each SM."""
+    constant_kb: SmallCache
+    """In each SM."""
+    gpc_kb: SmallCache
+    """Behind both, and shared by the SMs of a GPC."""
+    gpc_latency: Cycles
+    line_cycles: Cycles
+    """Between the lines of code that one SM receives."""
     prefetch_lines: Annotated[int, Field(ge=0, le=64)]
-    miss_latency: Cycles
-    """Added to that of L2 or DRAM."""
+    preloaded_lines: Annotated[int, Field(ge=0, le=1 << 16)]
+    """Lines of code that the launch has brought to L2 by the time that the first block starts."""
     constant_line_bytes: Literal[32, 64, 128, 256]
-    constant_miss_latency: Cycles
+    constant_replay: Cycles
+    """Added for each further address that the lanes of a constant load ask for."""
 
 
 class Tensor(Section):
@@ -145,6 +166,8 @@ class Tensor(Section):
     async_latency: Cycles = 0
     """From the end of an asynchronous product to the release of whoever waits for it."""
     async_queue: Annotated[int, Field(ge=1, le=MAX_QUEUE)] = 1
+    async_interval: Latency = 1
+    """The least time that an asynchronous product takes."""
     tmem_columns: Annotated[int, Field(ge=0, le=4096)] = 0
 
 
@@ -155,51 +178,77 @@ class Shared(Section):
     reserved_bytes: Size
     """Added to each block."""
     unit_bytes: Count
-    atomic_cycles: Latency
-    """Per pass of an atomic."""
+    bytes_per_cycle: Rate
+    """As the tensor cores and TMA see it."""
+    pass_latency: Cycles
+    """What each pass after the first adds to an access's latency."""
 
 
 class L1(Section):
     size_kb: Annotated[int, Field(ge=0, le=1 << 14)]
-    """With the shared memory that is carved out of it."""
-    ways: Annotated[int, Field(ge=1, le=64)]
-    lines_per_cycle: Rate
+    """With the shared memory that is carved out of it, unless `unified` is false."""
+    unified: bool = True
+    reserved_kb: Size
+    """What never holds cached lines."""
+    ways: Ways
+    lines_per_cycle: Count
     """Tag look-ups."""
     read_bytes_per_cycle: Rate
     """From L2 to one SM."""
     write_bytes_per_cycle: Rate
+    write_slack: Cycles
+    """How far writes may lag behind before they hold up the accesses that follow."""
 
 
 class L2(Section):
     size_kb: Annotated[int, Field(ge=1, le=1 << 20)]
-    ways: Annotated[int, Field(ge=1, le=64)]
+    ways: Ways
     partitions: Annotated[int, Field(ge=1, le=16)]
+    coherent: bool = True
+    """Each line has a home partition, and the others copy it. If false, all go to DRAM."""
     slices: Annotated[int, Field(ge=1, le=MAX_SLICES)]
     bytes_per_cycle: Rate
-    """Over all slices."""
+    """Reads, over all slices. Writes take twice as long."""
+    gpc_bytes_per_cycle: Rate
+    """Reads, to the SMs of one GPC."""
+    merged_share: Share
+    """What a read costs while the same line is on its way to another SM of the GPC."""
     latency: Cycles
-    """What a hit in the SM's own partition adds to an L1 hit."""
+    """What a hit in the SM's own partition adds to an L1 hit, on average."""
+    latency_spread: Share
+    """The nearest and the farthest slice differ from that by this share."""
     far_latency: Cycles
     """What going on to another partition adds."""
+    dirty_share: Share
+    """Beyond this share of a set, the oldest written line goes to DRAM."""
     atomic_cycles: Duration
-    """For each update of one address."""
+    """For each integer update of one address."""
+    float_atomic_cycles: Duration
 
 
 class Dram(Section):
     gbps: Rate
     """Gigabytes a second at the pins."""
-    efficiency: Annotated[float, Field(gt=0.001, le=1)]
     channels: Annotated[int, Field(ge=1, le=MAX_SLICES)]
     fetch_bytes: Literal[32, 64, 128]
+    row_cost_bytes: Size
+    """Opening a row takes a channel as long as this many bytes would."""
+    turnaround: Duration
+    """The share of time that an even mix of reads and writes adds."""
     latency: Cycles
     """What an idle DRAM adds to an L2 hit."""
+    queue_latency: Cycles
+    """What a half-loaded DRAM adds to that, on average. It grows as load / (1 - load)."""
+    refresh_period: Latency
+    refresh_cycles: Cycles
+    """For which a bank cannot be read, once in each period."""
 
 
 class Memory(Section):
     fixed_latency: Cycles = 0
     """Above zero, every global access takes this long, and there are no caches."""
     fence_latency: Cycles
-    """What a fence wider than the block adds, once the warp's stores have landed."""
+    """The least that a fence wider than the block adds. It also waits for the warp's stores."""
 
 
 class Async(Section):
@@ -213,6 +262,19 @@ class Async(Section):
     remote_latency: Cycles = 0
     """What reaching another block's shared memory adds."""
     max_cluster: Annotated[int, Field(ge=1, le=16)] = 1
+
+
+class Ideal(Section):
+    """Costs to leave out, to see what they amount to."""
+
+    barriers: bool = False
+    """Block and cluster barriers hold nobody."""
+    banks: bool = False
+    """Shared memory and L1 have no bank conflicts."""
+    dependencies: bool = False
+    """Results are ready a cycle after the start in the pipe, unless they come through L1."""
+    fetch: bool = False
+    """Instructions and constants never miss."""
 
 
 class Machine(Section):
@@ -241,6 +303,7 @@ class Machine(Section):
     dram: Dram
     memory: Memory
     asynchronous: Async = Async()
+    ideal: Ideal = Ideal()
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
@@ -257,11 +320,19 @@ class Machine(Section):
             unit = self.pipes[pipe.shares or name]
             if max(pipe.units, unit.units) > 1 and (pipe.shares or pipe.shared or pipe.queue):
                 raise ValueError(f"pipes.{name}: a pipe of two units cannot be shared or queued")
+            if pipe.shared and not pipe.queue:
+                raise ValueError(f"pipes.{name}: a pipe that the partitions share needs a queue")
+        if self.l2.slices < self.l2.partitions:
+            raise ValueError("l2.slices: each partition needs at least one")
         if self.sm.max_warps > MAX_WARPS:
             raise ValueError(f"sm: {self.sm.max_warps} warps in an SM; the limit is {MAX_WARPS}")
         if self.chip.sms > 1024:
             raise ValueError(f"chip.gpcs: {self.chip.sms} SMs; the limit is 1024")
         return self
+
+    @property
+    def dram_bytes_per_cycle(self) -> float:
+        return self.dram.gbps * 1000 / self.chip.clock_mhz
 
     def interval(self, pipe: str) -> int:
         """Cycles for which one pass of a warp instruction takes a unit of `pipe`."""

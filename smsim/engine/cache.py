@@ -1,0 +1,76 @@
+"""A set of a sectored cache with least-recently-used replacement. Every cache is made of these.
+
+A line's state has four bits, one for each sector, for each of: valid, on its way, dirty, and
+only partly written. Above them L1 keeps the warp that brought the line in.
+"""
+
+from smsim.engine.state import Cache, Chip, Set
+from smsim.jit import hot
+from smsim.machine.schema import MAX_WAYS
+
+SECTORS = 15
+PENDING, DIRTY, PARTLY_WRITTEN, OWNER = 4, 8, 12, 16
+ABSENT = -1
+
+_GOLDEN = 0x61C8864680B583EB
+
+
+@hot
+def spread_over(number: int, count: int) -> int:
+    """Hash to one of `count` places. Consecutive numbers fill them evenly."""
+    return (number * _GOLDEN >> 32 & 0xFFFFFFFF) * count >> 32
+
+
+@hot
+def scatter_over(number: int, count: int) -> int:
+    """Hash to one of `count` places, as if at random."""
+    mixed = (number + 1) * _GOLDEN
+    return spread_over(mixed ^ mixed >> 29, count)
+
+
+@hot
+def set_index(cache: Cache, line: int) -> int:
+    return cache.first + spread_over(line, cache.sets)
+
+
+@hot
+def find(lines: Set, line: int) -> int:
+    """The way that holds `line`, or `ABSENT`."""
+    found = 0
+    for way in range(MAX_WAYS):
+        found += way + 1 if lines.tags[way] == line + 1 else 0
+    return found - 1
+
+
+@hot
+def victim(lines: Set, ways: int) -> int:
+    least = lines.stamps[0] * MAX_WAYS
+    for way in range(1, ways):
+        least = min(least, lines.stamps[way] * MAX_WAYS + way)
+    return int(least & MAX_WAYS - 1)
+
+
+@hot
+def install(lines: Set, way: int, line: int) -> None:
+    lines.tags[way], lines.states[way], lines.filled[way] = line + 1, 0, 0
+
+
+@hot
+def touch(chip: Chip, lines: Set, way: int) -> None:
+    chip.clock += 1
+    lines.stamps[way] = chip.clock
+
+
+@hot
+def arrival(lines: Set, way: int, sectors: int) -> int:
+    """When those of `sectors` that have been asked for are there."""
+    return int(lines.filled[way]) if lines.states[way] >> PENDING & sectors else 0
+
+
+@hot
+def expect(lines: Set, way: int, sectors: int, now: int, filled: int) -> None:
+    """Note that `sectors` will be there at `filled`."""
+    if lines.filled[way] <= now:
+        lines.states[way] &= ~(SECTORS << PENDING)
+    lines.states[way] |= sectors | sectors << PENDING
+    lines.filled[way] = max(lines.filled[way], filled)

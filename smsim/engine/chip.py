@@ -1,0 +1,57 @@
+"""The whole chip: SMs take turns to run a short stretch of time, and blocks are placed between."""
+
+from smsim.engine import dispatch, dram, l2
+from smsim.engine.scheduler import run_sm
+from smsim.engine.state import DEADLOCKED, FINISHED, HUNGRY, LOG, NEVER, PAUSED, Run
+from smsim.jit import entry, hot
+
+STRETCH = 64
+"""How far the SMs' clocks may differ. It is well below the latency of anything between them."""
+
+
+@entry
+def advance(run: Run, budget: int) -> int:
+    """Issue about `budget` instructions, and return why it stopped. Pausing changes no result."""
+    chip, grid = run.chip, run.chip.grid
+    while chip.status == PAUSED:
+        soonest, vacancy = NEVER, NEVER
+        for sm in run.sms:
+            soonest, vacancy = min(soonest, sm.next_cycle), min(vacancy, sm.vacancy)
+        if budget <= 0 or chip.records.interval_count > LOG // 4:
+            break
+        if vacancy < NEVER and vacancy <= soonest:
+            if grid.placed == grid.fed:
+                return HUNGRY
+            if not grid.placed:
+                _preload_code(run)
+            dispatch.place_next(run, vacancy)
+            budget -= grid.warps
+        elif soonest == NEVER:
+            return FINISHED if grid.ended == grid.blocks else DEADLOCKED
+        else:
+            budget -= _run_stretch(run, soonest)
+    return chip.status
+
+
+@hot
+def _run_stretch(run: Run, soonest: int) -> int:
+    """Returns a measure of the work done."""
+    chip, work = run.chip, 1
+    if soonest >= chip.now + STRETCH:
+        dram.update_load(chip, soonest - chip.now)
+        chip.now = soonest
+    until, count = chip.now + STRETCH, len(run.sms)
+    for turn in range(count):  # a different SM goes first each time
+        sm = run.sms[(turn + chip.now // STRETCH * 7) % count]
+        if sm.next_cycle < min(until, sm.vacancy) and chip.status == PAUSED:
+            work -= sm.instructions
+            run_sm(run, sm, until)
+            work += sm.instructions
+    return work
+
+
+@hot
+def _preload_code(run: Run) -> None:
+    grid = run.chip.grid
+    for line in range(1, min(grid.code_lines, run.chip.spec.fetch.preloaded_lines) + 1):
+        l2.preload(run, grid.code_base + line)

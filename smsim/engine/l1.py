@@ -1,0 +1,98 @@
+"""L1: a sectored, write-through cache, and the SM's ports to L2."""
+
+from smsim.engine import l2
+from smsim.engine.cache import (
+    ABSENT,
+    OWNER,
+    arrival,
+    expect,
+    find,
+    install,
+    set_index,
+    spread_over,
+    touch,
+    victim,
+)
+from smsim.engine.state import Run, Set, Sm, Warp
+from smsim.jit import helper, hot
+from smsim.jit.bits import count_bits
+from smsim.workload import tape
+
+
+@hot
+def read(run: Run, sm: Sm, warp: Warp, line: int, sectors: int, when: int) -> tuple[int, int]:
+    """Returns when the look-up is over, and when the data are in L1.
+
+    A miss needs a line to put the data in. If the oldest is itself still waiting, all stops.
+    """
+    chip, lines = run.chip, run.sets[set_index(sm.l1, line)]
+    way = _present(sm, lines, line)
+    if way == ABSENT:
+        way = victim(lines, sm.l1.ways)
+        when = max(when, lines.filled[way])
+        _replace(sm, warp, lines, way, line)
+    touch(chip, lines, way)
+    missing, done = sectors & ~lines.states[way], max(when, arrival(lines, way, sectors))
+    chip.traffic.l1_hits += count_bits(sectors ^ missing)
+    if missing:
+        filled = fetch(run, sm, line, missing, tape.ANY_LEVEL, when)
+        expect(lines, way, missing, when, filled)
+        done = max(done, filled)
+    return when, done
+
+
+@helper
+def fetch(run: Run, sm: Sm, line: int, sectors: int, level: int, when: int) -> int:
+    """Read from L2. The port takes at most one request a cycle."""
+    start = max(sm.read_free, when)
+    size = count_bits(sectors) * tape.SECTOR_BYTES
+    rate = run.chip.spec.l1.read_bytes_per_cycle
+    sm.read_free = start + max(size / rate, min(1.0, tape.LINE_BYTES / rate))
+    return l2.read(run, sm, line, sectors, level, int(start))
+
+
+@hot
+def keep_written(run: Run, sm: Sm, warp: Warp, line: int, sectors: int, when: int) -> None:
+    """A store leaves the sectors that it covers in L1, unless that would mean waiting."""
+    lines = run.sets[set_index(sm.l1, line)]
+    way = _present(sm, lines, line)
+    if way == ABSENT:
+        way = victim(lines, sm.l1.ways)
+        if lines.filled[way] > when:
+            return
+        _replace(sm, warp, lines, way, line)
+    touch(run.chip, lines, way)
+    lines.states[way] |= sectors
+
+
+@hot
+def send(run: Run, sm: Sm, beats: int, when: int) -> int:
+    """Take the write port for `beats` sectors. Returns when the first leaves."""
+    start = max(sm.write_free, when)
+    sm.write_free = start + beats * tape.SECTOR_BYTES / run.chip.spec.l1.write_bytes_per_cycle
+    return int(start)
+
+
+@hot
+def invalidate(run: Run, sm: Sm) -> None:
+    sm.invalidated = run.chip.clock
+
+
+@hot
+def _present(sm: Sm, lines: Set, line: int) -> int:
+    way = find(lines, line)
+    if way != ABSENT and lines.stamps[way] <= sm.invalidated:
+        install(lines, way, line)
+    return way
+
+
+@hot
+def _replace(sm: Sm, warp: Warp, lines: Set, way: int, line: int) -> None:
+    """Also tells policies of a warp that misses on a line which it had, and lost."""
+    owner, old, places = lines.states[way] >> OWNER, lines.tags[way], sm.lost.shape[1]
+    if sm.lost[warp.index, spread_over(line + 1, places)] == line + 1:
+        sm.partitions[warp.partition].seen.lost_lines[warp.slot] += 1
+    if owner:
+        sm.lost[owner - 1, spread_over(old, places)] = old
+    install(lines, way, line)
+    lines.states[way] = warp.index + 1 << OWNER

@@ -1,0 +1,203 @@
+"""A kernel's instructions on one machine, as the `Op` records that the engine runs."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smsim.engine import dependencies, state
+from smsim.engine.tensor import WARPGROUP
+from smsim.isa import FORMAT_BITS, RZ, Action, Instruction, Kind
+from smsim.jit.records import Ints, zeros
+from smsim.machine import Machine, timing_of
+from smsim.machine.timing import tensor_rate
+from smsim.policies import Pipe
+from smsim.result import Stall
+from smsim.workload import Kernel, tape
+
+_ACCESSES = (Action.LOAD, Action.STORE, Action.ATOMIC, Action.REDUCE, Action.PREFETCH, Action.COPY)
+_TENSOR_QUEUED = (Action.GROUP_MMA, Action.TMEM_MMA, Action.TMEM_COPY)
+_BARRIERS = (Action.BARRIER, Action.BARRIER_ARRIVE, Action.CLUSTER_ARRIVE, Action.CLUSTER_WAIT)
+_REASONS = {"wait": Stall.wait, "short": Stall.short_scoreboard, "long": Stall.long_scoreboard}
+_FLOAT_TYPES = {"F16X2", "BF16X2", "F32", "F64"}
+_INSTRUCTION_BYTES = 16
+
+
+class Program(NamedTuple):
+    ops: Any
+    links: Ints
+    slots: int
+    code_lines: int
+    mbarriers: int
+    """Where in `links` the kernel's initial mbarriers start."""
+
+
+def compile_kernel(kernel: Kernel, machine: Machine) -> Program:
+    instructions, compiled = kernel.instructions, kernel.has_control_bits
+    links, slots = dependencies.link(instructions, compiled)
+    is_fetched = kernel.cold_code and not machine.ideal.fetch
+    flat: list[int] = []
+    rows = []
+    for index, (instruction, own) in enumerate(zip(instructions, links, strict=True)):
+        row = _timing(instruction, machine)
+        for name, part in zip(("waits", "writes", "releases"), own, strict=True):
+            row[name] = len(flat)
+            flat += part
+        row["end"] = len(flat)
+        row["code_line"], row["constant_line"] = (
+            _lines(instruction, index) if is_fetched else (0, 0)
+        )
+        rows.append(row)
+    ops = zeros(state.Op, len(rows))
+    for name in rows[0]:
+        ops[name] = [row[name] for row in rows]
+    if compiled and machine.registers.banks:
+        ops["bank_reads"] = list(_bank_reads(instructions, rows, machine.registers.banks))
+    mbarriers = [number for pair in kernel.mbarriers for number in pair]
+    table = np.array(flat + mbarriers, np.int64)
+    return Program(ops, table, slots, int(ops["code_line"].max()), len(flat))
+
+
+def _timing(instruction: Instruction, machine: Machine) -> dict[str, int]:
+    spec, cycles, latency = timing_of(instruction, machine)
+    action, names = instruction.action, list(machine.pipes)
+    unit_name = machine.pipes[spec.pipe].shares or spec.pipe
+    unit = machine.pipes[unit_name]
+    if machine.ideal.barriers and action in _BARRIERS:
+        action, cycles = Action.COMPUTE, 0
+    if action is Action.GROUP_MMA and instruction.mma:
+        work = instruction.mma.multiply_adds * machine.sm.partitions / WARPGROUP
+        cycles = max(1, round(work / tensor_rate(instruction, instruction.mma, machine)))
+    elif action is Action.TMEM_MMA and instruction.mma:
+        tensor_rate(instruction, instruction.mma, machine)
+    is_long = spec.scoreboard == "long"
+    entry, gate = _way_in(instruction, machine, unit_name, cycles)
+    sent = sum(register < RZ for register in instruction.reads)
+    reason = _REASONS[spec.scoreboard]
+    if instruction.control and reason is Stall.wait:
+        reason = Stall.short_scoreboard  # it shows only if the compiler uses a counter
+    throttle = Stall.math_pipe_throttle
+    if entry == state.QUEUED:
+        throttle = Stall.lg_throttle if is_long else Stall.mio_throttle
+    return {
+        "action": action,
+        "entry": entry,
+        "gate": gate,
+        "pipe": names.index(spec.pipe),
+        "unit": names.index(unit_name),
+        "cycles": cycles,
+        "latency": 1 if machine.ideal.dependencies and not is_long else latency,
+        "stall": _stall(instruction, machine),
+        "hold": spec.hold,
+        "policy_pipe": Pipe.named(spec.pipe),
+        "loads": is_long and action in (Action.LOAD, Action.COPY),
+        "reason": Stall.gmma if action is Action.GROUP_MMA else reason,
+        "throttle": Stall.gmma if action in _TENSOR_QUEUED else throttle,
+        "bus_cycles": max(unit.partition_interval, sent * unit.register_cycles),
+        "read_latency": spec.read_latency,
+        "least_passes": _least_passes(instruction, machine) if action in _ACCESSES else 0,
+        "bypasses": _bypasses_l1(instruction),
+        "argument": _argument(instruction),
+    }
+
+
+def _way_in(instruction: Instruction, machine: Machine, pipe: str, cycles: int) -> tuple[int, int]:
+    """How it enters the unit of `pipe`, and through which gate."""
+    spec, unit = timing_of(instruction, machine).spec, machine.pipes[pipe]
+    gate = list(machine.pipes).index(pipe)
+    if instruction.action in _TENSOR_QUEUED:
+        return state.NO_UNIT, state.TENSOR_QUEUE_GATE
+    if not cycles:
+        return state.NO_UNIT, state.OPEN_GATE
+    if unit.queue:
+        return state.QUEUED, gate
+    if unit.units == 1:
+        return state.ONE_UNIT, gate
+    if spec.first_unit_only or spec.all_units:
+        return (
+            state.BOTH_UNITS if spec.all_units else state.FIRST_UNIT,
+            state.FIRST_UNIT_GATE + gate,
+        )
+    return state.EITHER_UNIT, gate
+
+
+def _stall(instruction: Instruction, machine: Machine) -> int:
+    control = instruction.control
+    if control is None or machine.ideal.dependencies:
+        return max(1, machine.branch.not_taken) if instruction.action is Action.BRANCH else 1
+    return max(control.stall, 2 if control.yields else 1)
+
+
+def _least_passes(instruction: Instruction, machine: Machine) -> int:
+    return max(1, instruction.access_bytes * machine.sm.warp_size // tape.LINE_BYTES)
+
+
+def _bypasses_l1(instruction: Instruction) -> bool:
+    modifiers = set(instruction.modifiers)
+    is_coherent = "STRONG" in modifiers and not modifiers & {"SM", "CTA"}
+    return is_coherent or bool(modifiers & {"BYPASS", "CG", "CV", "PF2"})
+
+
+def _argument(instruction: Instruction) -> int:
+    action, modifiers = instruction.action, set(instruction.modifiers)
+    if action in (Action.ATOMIC, Action.REDUCE):
+        return bool(modifiers & _FLOAT_TYPES)
+    if action is Action.FENCE:
+        return "CTA" not in modifiers
+    if action is Action.SET_REGISTERS:
+        return min(max([0, *instruction.literals][-1], 0), 1 << 16)
+    if action is Action.CONSTANT_LOAD:
+        return _constant_address(instruction) or 0
+    if action is Action.GROUP_MMA and (mma := instruction.mma):
+        a_in_registers = len(instruction.operands) > 1 and instruction.operands[1].is_register
+        return mma.b_bytes + (0 if a_in_registers else mma.a_bytes)
+    return 0
+
+
+def _constant_address(instruction: Instruction) -> int | None:
+    constants = (o for o in instruction.operands if o.kind is Kind.CONSTANT)
+    return next((o.number % 32 << 16 | int(o.value) & 0xFFFF for o in constants), None)
+
+
+def _lines(instruction: Instruction, index: int) -> tuple[int, int]:
+    """Its line of code and the address of its constant operand, each counted from one."""
+    address = index * _INSTRUCTION_BYTES if instruction.address is None else instruction.address
+    constant = (
+        None if instruction.action is Action.CONSTANT_LOAD else _constant_address(instruction)
+    )
+    return address // tape.LINE_BYTES + 1, 0 if constant is None else constant + 1
+
+
+def _bank_reads(
+    instructions: Sequence[Instruction], rows: list[dict[str, int]], banks: int
+) -> Iterator[list[list[int]]]:
+    """Reads of each bank with the reuse cache cold, and warm from the instructions above.
+
+    The cache has an entry for each bank and source position. Any read through it replaces the
+    entry. Queued and matrix instructions read their sources later, and do not count.
+    """
+    cached: dict[tuple[int, int], int | None] = {}
+    for instruction, row in zip(instructions, rows, strict=True):
+        cold, warm = set(), set()
+        if row["entry"] != state.QUEUED and not instruction.mma:
+            for position, register, keeps in _sources(instruction):
+                cold.add(register)
+                if cached.get((position, register % banks)) != register:
+                    warm.add(register)
+                cached[position, register % banks] = register if keeps else None
+        yield [[sum(r % banks == bank for r in reads) for bank in (0, 1)] for reads in (cold, warm)]
+
+
+def _sources(instruction: Instruction) -> Iterator[tuple[int, int, bool]]:
+    operands = list(zip(instruction.operands, instruction.widths, strict=True))
+    values = [pair for pair in operands[instruction.results :] if not pair[0].is_predicate]
+    for position, (operand, width) in enumerate(values):
+        if operand.kind is Kind.REGISTER:
+            for register in range(operand.number, min(operand.number + width, RZ)):
+                yield position, register, operand.reuse
+
+
+def tensor_tables(machine: Machine) -> tuple[list[float], list[int]]:
+    """Multiply-adds per cycle and bits per element, by a format's index on the tape."""
+    rates = machine.tensor.fma_per_cycle
+    return [rates.get(name, 1.0) for name in FORMAT_BITS], list(FORMAT_BITS.values())

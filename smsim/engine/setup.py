@@ -1,0 +1,114 @@
+"""Laying out a machine and a kernel as the engine's state."""
+
+from typing import Any
+
+import numpy as np
+
+from smsim.engine import state
+from smsim.engine.l2 import BEAT_BYTES
+from smsim.engine.payload import CODE_REGION
+from smsim.engine.program import Program, tensor_tables
+from smsim.engine.spec import copy_into
+from smsim.jit.records import zeros
+from smsim.machine import Machine, Occupancy
+from smsim.machine.schema import MAX_WAYS
+from smsim.policies import NONE
+from smsim.workload import Kernel, tape
+
+_CODE_SPACING = 1 << 20
+"""Lines between the code of one kernel and the next."""
+
+
+def new_chip(machine: Machine, persisting: tuple[int, int] | None) -> tuple[Any, Any]:
+    """The state that outlasts a kernel: the chip's record, and the sets of L2."""
+    chip, l2 = zeros(state.Chip)[0], machine.l2
+    copy_into(chip.spec, machine)
+    for record, pipe in zip(chip["pipes"], machine.pipes.values(), strict=False):
+        copy_into(record, pipe)
+    rates, bits = tensor_tables(machine)
+    chip.tensor_rates[:] = 1
+    chip.tensor_rates[: len(rates)], chip.tensor_bits[: len(bits)] = rates, bits
+    memory = chip.memory
+    memory["sets"] = _sets(l2.size_kb * 1024 // l2.partitions, l2.ways)
+    memory["slices"] = l2.slices // l2.partitions
+    memory["beat_cycles"] = BEAT_BYTES * memory["slices"] * l2.partitions / l2.bytes_per_cycle
+    memory["byte_cycles"] = machine.dram.channels / machine.dram_bytes_per_cycle
+    memory["slowdown"] = 1
+    if persisting:
+        start, size = persisting
+        memory["persisting_from"] = start // tape.LINE_BYTES & tape.LINE_MASK
+        memory["persisting_to"] = memory["persisting_from"] + -(-size // tape.LINE_BYTES)
+    return chip, zeros(state.Set, int(memory["sets"]) * l2.partitions)
+
+
+def set_grid(
+    chip: Any, machine: Machine, kernel: Kernel, program: Program, fit: Occupancy, number: int
+) -> None:
+    """`number` tells this kernel's code from that of others."""
+    sm = machine.sm
+    share = sm.registers_per_partition * sm.partitions // sm.warp_size // fit.blocks_per_sm
+    values = {
+        "cluster": kernel.cluster,
+        "warps": kernel.warps,
+        "places": fit.blocks_per_sm,
+        "registers": kernel.registers,
+        "spare_registers": max(0, share - kernel.registers * kernel.warps),
+        "launched": kernel.launched,
+        "code_lines": program.code_lines,
+        "code_base": CODE_REGION + number * _CODE_SPACING,
+        "mbarriers": program.mbarriers,
+        "mbarrier_count": len(kernel.mbarriers),
+    }
+    for name, value in (values | dict.fromkeys(("placed", "ended", "fed"), 0)).items():
+        chip.grid[name] = value
+
+
+def new_sms(
+    chip: Any, machine: Machine, gpcs: list[int], fit: Occupancy, argument: int, start: int
+) -> tuple[Any, Any]:
+    """An empty SM in each of `gpcs` at cycle `start`, and the sets of their caches."""
+    sms, count = zeros(state.Sm, len(gpcs)), len(gpcs)
+    sms["index"], sms["gpc"] = np.arange(count), gpcs
+    sms["side"] = np.array(gpcs) % machine.l2.partitions
+    sms["next_cycle"] = sms["wakes"] = state.NEVER
+    sms["vacancy"] = sms["active_until"] = start
+    sms["now"] = start - 1
+    sms["free_columns"] = machine.tensor.tmem_columns
+    sms["blocks"]["vacant"][:, : fit.blocks_per_sm] = start
+    _seat_warps(sms, machine.sm.partitions, int(chip.grid["warps"]), fit.blocks_per_sm, argument)
+
+    l1, fetch = machine.l1, machine.fetch
+    l1_bytes = (l1.size_kb - l1.reserved_kb) * 1024 - fit.shared_config_bytes * l1.unified
+    constant_lines = fetch.constant_kb * 1024 // fetch.constant_line_bytes
+    end = _share_out(sms["l1"], 0, l1_bytes, l1.ways)
+    end = _share_out(sms["code"], end, fetch.instruction_kb * 1024, MAX_WAYS)
+    end = _share_out(sms["constants"], end, constant_lines * tape.LINE_BYTES, MAX_WAYS)
+    end = _share_out(chip["gpcs"]["code"][: max(gpcs) + 1], end, fetch.gpc_kb * 1024, MAX_WAYS)
+    return sms, zeros(state.Set, end)
+
+
+def _seat_warps(sms: Any, partitions: int, per_block: int, blocks: int, argument: int) -> None:
+    index = np.arange(per_block * blocks)
+    warps, parts = sms["warps"][:, : len(index)], sms["partitions"][:, :partitions]
+    warps["index"] = index
+    warps["slot"], warps["partition"] = np.divmod(index, partitions)
+    warps["block"], warps["number"] = np.divmod(index, per_block)
+    parts["number"], parts["eligible"] = np.arange(partitions), state.NEVER
+    parts["reuse_owner"] = parts["turn"] = parts["seen"]["last"] = NONE
+    parts["seen"]["argument"] = argument
+    for number in range(partitions):
+        own = index[number::partitions]
+        parts["seen"]["slots"][:, number] = len(own)
+        parts["seen"]["block"][:, number, : len(own)] = own // per_block
+
+
+def _share_out(caches: Any, first: int, size: int, ways: int) -> int:
+    """Give each of `caches` its sets, from `first` on. Returns the end."""
+    sets = _sets(size, ways)
+    caches["first"] = first + sets * np.arange(len(caches))
+    caches["sets"], caches["ways"] = sets, ways
+    return first + sets * len(caches)
+
+
+def _sets(size: int, ways: int) -> int:
+    return max(1, size // (tape.LINE_BYTES * ways))

@@ -1,0 +1,111 @@
+"""Asynchronous matrix products: Hopper's wgmma, and Blackwell's tcgen05 with its tensor memory.
+
+Both read operands straight from shared memory. They get what loads, stores and TMA leave of its
+bandwidth, which `Sm.array_backlog` keeps track of.
+"""
+
+from smsim.engine import payload
+from smsim.engine.accounting import spread
+from smsim.engine.barriers import first_of_cluster
+from smsim.engine.parking import park, release
+from smsim.engine.pipes import push, shut_gate
+from smsim.engine.state import FOR_TMEM, TENSOR_QUEUE_GATE, Chip, Op, Run, Sm, Warp
+from smsim.jit import helper, hot
+from smsim.result import Stall
+from smsim.workload import tape
+
+WARPGROUP = 4
+_TMEM_LANES = 128
+_SLEEPING = int(Stall.sleeping)
+
+
+@helper
+def group_product(chip: Chip, sm: Sm, warp: Warp, op: Op) -> int:
+    """One warp's quarter of a wgmma, whose argument is the bytes that all four read.
+
+    Returns when its sums can be used.
+    """
+    part, tensor = sm.partitions[warp.partition], chip.spec.tensor
+    reading = op.argument / chip.spec.shared.bytes_per_cycle
+    sm.array_backlog = max(sm.array_backlog, sm.now) + reading / WARPGROUP
+    start = max(part.tensor_free, sm.now)
+    cycles = max(op.cycles, int(reading), tensor.async_interval)
+    part.tensor_free = max(start + cycles, int(sm.array_backlog))
+    _count(chip, op, part.tensor_free - op.cycles, op.cycles, 1)
+    _queue(chip, sm, warp, part.tensor_free)
+    return part.tensor_free + tensor.async_latency
+
+
+@helper
+def product(run: Run, sm: Sm, warp: Warp, op: Op) -> None:
+    """A tcgen05.mma. Each of the 128 lanes of tensor memory does one row, used or not."""
+    chip, flags = run.chip, payload.value(run, warp)
+    blocks = 2 if flags & tape.MMA_PAIR else 1
+    rows, columns = payload.word(run, warp, 0) // blocks, payload.word(run, warp, 1)
+    depth, kind = payload.word(run, warp, 2), payload.word(run, warp, 3) & 15
+    dense_depth = depth // 2 if flags & tape.MMA_SPARSE else depth
+    chip.tensor_work[kind] += blocks * rows * columns * dense_depth
+    math = _TMEM_LANES * columns * dense_depth / chip.tensor_rates[kind]
+    elements = columns // blocks * depth + (0 if flags & tape.MMA_A_IN_TMEM else rows * dense_depth)
+    reading = elements * chip.tensor_bits[kind] / 8 / chip.spec.shared.bytes_per_cycle
+    for block in range(blocks):
+        rank = (sm.index + block) % chip.grid.cluster
+        peer = run.sms[first_of_cluster(chip, sm) + rank]
+        _take_tensor_cores(chip, peer, sm.now, math, reading)
+        _count(chip, op, int(peer.tensor_free - math), int(math), chip.spec.sm.partitions)
+        sm.tensor_free = max(sm.tensor_free, peer.tensor_free)
+    _queue(chip, sm, warp, int(sm.tensor_free))
+    warp.drained = max(warp.drained, products_done(chip, sm))
+
+
+@helper
+def copy(chip: Chip, sm: Sm, warp: Warp, size: int) -> None:
+    """From shared to tensor memory, in order with the products."""
+    _take_tensor_cores(chip, sm, sm.now, 0.0, size / chip.spec.shared.bytes_per_cycle)
+    _queue(chip, sm, warp, int(sm.tensor_free))
+
+
+@hot
+def products_done(chip: Chip, sm: Sm) -> int:
+    return int(sm.tensor_free) + chip.spec.tensor.async_latency
+
+
+@helper
+def allocate(sm: Sm, warp: Warp, columns: int) -> None:
+    if columns > sm.free_columns:
+        park(sm, warp, FOR_TMEM, columns)
+    else:
+        sm.free_columns -= columns
+        sm.blocks[warp.block].tmem_columns += columns
+
+
+@helper
+def free(chip: Chip, sm: Sm, block: int, columns: int, when: int) -> None:
+    columns = min(columns, sm.blocks[block].tmem_columns)
+    sm.blocks[block].tmem_columns -= columns
+    sm.free_columns += columns
+    for index in range(chip.grid.places * chip.grid.warps):
+        warp = sm.warps[index]
+        if warp.parked == FOR_TMEM and warp.parked_on <= sm.free_columns:
+            allocate(sm, warp, warp.parked_on)
+            release(sm, warp, when, _SLEEPING)
+
+
+@hot
+def _take_tensor_cores(chip: Chip, sm: Sm, now: int, math: float, reading: float) -> None:
+    sm.array_backlog = max(sm.array_backlog, now) + reading
+    cycles = max(math, reading, chip.spec.tensor.async_interval)
+    sm.tensor_free = max(max(sm.tensor_free, now) + cycles, sm.array_backlog)
+
+
+@helper
+def _queue(chip: Chip, sm: Sm, warp: Warp, done: int) -> None:
+    part = sm.partitions[warp.partition]
+    opens = push(part.tensor_queue, chip.spec.tensor.async_queue, done)
+    shut_gate(chip, sm, part, TENSOR_QUEUE_GATE, sm.now, opens)
+
+
+@hot
+def _count(chip: Chip, op: Op, start: int, cycles: int, units: int) -> None:
+    chip.busy[op.pipe] += cycles * units
+    spread(chip.records, op.pipe, start, cycles, units)

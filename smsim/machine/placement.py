@@ -1,0 +1,25 @@
+"""Which SMs a kernel runs on."""
+
+from smsim.errors import InputError
+from smsim.machine.schema import Machine
+
+
+def usable_sms(machine: Machine, cluster: int, limit: int | None) -> list[int]:
+    """The GPC of each SM, in the order in which the dispatcher tries them: one GPC after another.
+
+    Each run of `cluster` SMs lies in one GPC. SMs that are left over stay idle.
+    """
+    if limit is not None and not 1 <= limit <= machine.chip.sms:
+        raise InputError(f"{limit} SMs: {machine.name} has 1 to {machine.chip.sms}")
+    if cluster > machine.asynchronous.max_cluster:
+        most = machine.asynchronous.max_cluster
+        allowed = f"allows at most {most}" if most > 1 else "has no clusters"
+        raise InputError(f"a cluster of {cluster} blocks: {machine.name} {allowed}")
+    gangs = sorted(
+        (turn, gpc) for gpc, size in enumerate(machine.chip.gpcs) for turn in range(size // cluster)
+    )
+    if limit is not None:
+        gangs = gangs[: limit // cluster]
+    if not gangs:
+        raise InputError(f"a cluster of {cluster} blocks needs {cluster} SMs in one GPC")
+    return [gpc for _, gpc in gangs for _ in range(cluster)]
