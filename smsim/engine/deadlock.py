@@ -7,7 +7,7 @@ from smsim.engine import state
 from smsim.engine.mbarriers import OFFSET_BITS
 from smsim.errors import DeadlockError
 from smsim.workload import Kernel
-from smsim.workload.stuck import Stuck, barrier_state, deadlock
+from smsim.workload.stuck import Stuck, barrier_state, deadlock, mbarrier_state
 
 
 def explain(kernel: Kernel, sms: Any, places: int) -> DeadlockError:
@@ -32,20 +32,10 @@ def _cause(sms: Any, sm: Any, warp: Any, cluster: int) -> str:
         return barrier_state(detail, barrier["arrived"], barrier["expected"] or block["present"])
     if warp["parked"] == state.AT_CLUSTER_BARRIER:
         barrier = sms[sm["index"] // cluster * cluster]["blocks"][warp["block"]]["cluster_barrier"]
-        return f"the cluster barrier, which {barrier['arrived']} of {barrier['expected']} warps reached"
+        return barrier_state(None, barrier["arrived"], barrier["expected"])
     if warp["parked"] == state.AT_MBARRIER:
         key = warp["block"] + 1 << OFFSET_BITS | detail >> 1
-        return _mbarrier_state(sm["mbarriers"][sm["mbarriers"]["key"] == key][0], detail >> 1)
+        return mbarrier_state(sm["mbarriers"][sm["mbarriers"]["key"] == key][0], detail >> 1)
     if warp["parked"] == state.FOR_REGISTERS:
         return f"{detail} registers a thread, which the other warps do not give up"
     return f"{detail} columns of tensor memory, of which {sm['free_columns']} are free"
-
-
-def _mbarrier_state(barrier: Any, offset: int) -> str:
-    name = f"the mbarrier at {offset:#x}"
-    if not barrier["arrivals"]:
-        return f"{name}, which was never initialised"
-    return (
-        f"phase {barrier['phase']} of {name}, which lacks {barrier['pending']} of "
-        f"{barrier['arrivals']} arrivals and {barrier['pending_bytes']:,} bytes"
-    )

@@ -1,7 +1,7 @@
 """What the executor is given: one kernel's machine code, and how it is launched."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +58,9 @@ class Buffer:
     def nbytes(self) -> int:
         return self.contents.nbytes
 
+    def copy_to(self, zeroed: NDArray[np.uint8]) -> None:
+        zeroed[:] = np.ascontiguousarray(self.contents).reshape(-1).view(np.uint8)
+
 
 @dataclass(frozen=True)
 class TensorMap:
@@ -67,6 +70,14 @@ class TensorMap:
     shape: tuple[int, ...]
     box: tuple[int, ...]
     swizzle: int = 0
+
+
+class Window(NamedTuple):
+    """A part of a buffer."""
+
+    buffer: Buffer
+    offset: int
+    size: int
 
 
 Argument = bytes | Buffer | TensorMap

@@ -38,6 +38,11 @@ class Filled(Buffer):
     @cached_property
     def contents(self) -> NDArray[Any]:
         elements = np.zeros(self._count, self.dtype)  # takes no memory until it is written
+        self.copy_to(elements.view(np.uint8))
+        return elements
+
+    def copy_to(self, zeroed: NDArray[np.uint8]) -> None:
+        elements = zeroed.view(self.dtype)
         for first in range(0, 0 if self._fill == "zeros" else self._count, _CHUNK):
             index = np.arange(first, min(first + _CHUNK, self._count), dtype=np.uint32)
             values = self._values(index)
@@ -45,7 +50,6 @@ class Filled(Buffer):
                 values = values.astype("f4").view("u4") >> 16
             with np.errstate(over="ignore"):
                 elements[first : first + _CHUNK] = values
-        return elements
 
     def _values(self, index: NDArray[np.uint32]) -> NDArray[Any]:
         if self._fill == "uniform":

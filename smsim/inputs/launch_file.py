@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from smsim.errors import InputError, located, suggest
-from smsim.execute.launch import Buffer, Launch
+from smsim.execute.launch import Launch, Window
 from smsim.files import decode_text, read_bytes
 from smsim.inputs.arguments import Arguments
 from smsim.inputs.binary.containers import read_cubins
@@ -23,17 +23,11 @@ _COMMENTS = re.compile(_STRING + r"|(?://|#).*")
 _TRAILING = re.compile(_STRING + r"|,(?=\s*+[]}])|;(?=\s*+\Z)")
 
 
-class Window(NamedTuple):
-    buffer: Buffer
-    offset: int
-    size: int
-
-
 def read(path: Path, **options: Any) -> Workload:
     """`options` take the place of the file's keys of the same name."""
     launches, window = read_launches(path, **options)
     with located(path):
-        workload = workload_of(*launches)
+        workload = workload_of(*launches, persisting=window)
     return replace(workload, name=path.stem)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from smsim.errors import InputError, located
-from smsim.execute.launch import Argument, Dim3, Launch, Program
+from smsim.execute.launch import Argument, Dim3, Launch, Program, Window
 from smsim.inputs.arguments import Arguments
 from smsim.inputs.binary.containers import read_cubins
 from smsim.inputs.binary.elf import Attribute, Cubin
@@ -28,10 +28,10 @@ def read(path: Path, **options: Any) -> Workload:
         return workload_of(make_launch(cubins, spec, Arguments(Path())))
 
 
-def workload_of(*launches: Launch) -> Workload:
-    from smsim import execute  # numba loads only once the input has passed its checks
+def workload_of(*launches: Launch, persisting: Window | None = None) -> Workload:
+    from smsim.execute import source  # numba loads only once the input has passed its checks
 
-    return execute.workload_of(*launches)
+    return source.workload_of(launches, persisting)
 
 
 def make_launch(cubins: list[Cubin], spec: LaunchSpec, arguments: Arguments) -> Launch:

@@ -37,3 +37,19 @@ def _compile_as(function: Callable[[int], int], emit: Callable[[Any, Any], Any])
 
 _compile_as(count_bits, lambda builder, mask: builder.ctpop(mask))
 _compile_as(lowest_bit, lambda builder, mask: builder.cttz(mask, ir.Constant(ir.IntType(1), 0)))
+
+
+def _reinterpret(source: Any, target: Any) -> Any:
+    @intrinsic
+    def cast(typing_context: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.bitcast(args[0], context.get_value_type(target))
+
+        return target(source), generate
+
+    return cast
+
+
+float_of: Callable[[int], float] = _reinterpret(types.int64, types.float64)
+bits_of: Callable[[float], int] = _reinterpret(types.float64, types.int64)
+"""Between a double and its 64 bits, in compiled code."""

@@ -14,9 +14,9 @@ MAX_ACCESS_WORDS = 1 + 64 * 8
 SCRATCH_LENGTH = 512
 """Of the int64 array that `write_access` needs."""
 
-PLAIN, ATOMIC, MATRIX = range(3)
-"""Lanes on one word share a pass if `PLAIN` and queue if `ATOMIC`. `MATRIX` is `ldmatrix` and
-`stmatrix`: give the lanes that supply a row (8, 16 or 32), each 16 bytes wide."""
+PLAIN, ATOMIC, MATRIX, SHARED_LOAD, PREFETCH, COPY_FROM, COPY_TO = range(7)
+"""How an access uses the banks. Lanes on one word share a pass, unless `ATOMIC`. `MATRIX` is
+`ldmatrix` and `stmatrix`: give the lanes that supply a row (8, 16 or 32), each 16 bytes wide."""
 
 _SHARED, _LOCAL, _GLOBAL = int(Space.SHARED), int(Space.LOCAL), int(Space.GLOBAL)
 
@@ -27,7 +27,7 @@ def write_access(
 ) -> int:
     """Write the payload of an access of `width` bytes by the lanes in `mask`, and return its end.
 
-    Shared and local addresses are offsets. `use` is `PLAIN`, `ATOMIC` or `MATRIX`.
+    Shared and local addresses are offsets.
     """
     end, value = at + 1, 0
     if space == _LOCAL:
@@ -109,11 +109,13 @@ def bank_passes(addresses: Ints, mask: int, width: int, use: int, scratch: Ints)
     """Cycles of the data array, whose 32 banks each give one 4-byte word a cycle.
 
     Lanes are served in groups that ask for 128 bytes together: the whole warp, its halves or its
-    quarters. Where neighbouring lanes share their addresses in pairs, groups are twice as large.
+    quarters. Where neighbouring lanes of a shared load have the same address in pairs, groups are
+    twice as large. A group without active lanes still takes its pass.
     """
     words = max(1, width >> 2)
     group = BANKS // words
-    if words > 1 and use == PLAIN and (_paired(addresses, mask, 1) or _paired(addresses, mask, 2)):
+    can_pair = words > 1 and use == SHARED_LOAD
+    if can_pair and (_paired(addresses, mask, 1) or _paired(addresses, mask, 2)):
         group *= 2
     shift = lowest_bit(words) + 2
     passes, lanes = 0, (1 << group) - 1
@@ -122,7 +124,7 @@ def bank_passes(addresses: Ints, mask: int, width: int, use: int, scratch: Ints)
             passes += _worst_bank(addresses, mask & lanes, shift, BANKS // words - 1, use, scratch)
         mask &= ~lanes
         lanes <<= group
-    return passes
+    return passes if use == MATRIX else max(passes, 32 // group)
 
 
 @hot

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from smsim.errors import DeadlockError
 from smsim.isa import Instruction
@@ -27,8 +27,19 @@ def deadlock(name: str, stuck: Sequence[Stuck], cycle: int | None = None) -> Dea
     return DeadlockError("\n".join(lines))
 
 
-def barrier_state(number: int, arrived: int, expected: int) -> str:
-    return f"barrier {number}, which {arrived} of {expected} warps reached"
+def barrier_state(number: int | None, arrived: int, expected: int) -> str:
+    name = "the cluster barrier" if number is None else f"barrier {number}"
+    return f"{name}, which {arrived} of {expected} warps reached"
+
+
+def mbarrier_state(barrier: Any, offset: int) -> str:
+    name = f"the mbarrier at {offset:#x}"
+    if not barrier["arrivals"]:
+        return f"{name}, which was never initialised"
+    return (
+        f"phase {barrier['phase']} of {name}, which lacks {barrier['pending']} of "
+        f"{barrier['arrivals']} arrivals and {barrier['pending_bytes']:,} bytes"
+    )
 
 
 def _ranges(numbers: list[int]) -> str:

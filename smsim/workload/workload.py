@@ -116,8 +116,6 @@ class Workload:
 
     name: str
     kernels: tuple[Kernel, ...]
-    uploads: tuple[tuple[int, int], ...] = ()
-    """The address and size of each buffer that the host fills. A warm start has them in L2."""
     persisting: tuple[int, int] | None = None
     """The address and size of a window that L2 evicts last."""
 

@@ -64,6 +64,8 @@ def _pattern(site: Site) -> tuple[int, int, int]:
     instruction = site.instruction
     if instruction.opcode in _MATRIX:
         return 2 * instruction.access_bytes, _MATRIX_ROW_BYTES, access.MATRIX
+    if instruction.opcode == "LDS":
+        return site.lanes, instruction.access_bytes, access.SHARED_LOAD
     is_atomic = instruction.action in (Action.ATOMIC, Action.REDUCE)
     return site.lanes, instruction.access_bytes, access.ATOMIC if is_atomic else access.PLAIN
 

@@ -1,0 +1,201 @@
+"""The micro-operations that instructions are translated into, and the rows that they work on.
+
+A row has 64 bits for each lane. Registers hold 32 of them, and predicates 0 or 1. An operation
+takes the rows `a`, `b` and `c` and a number `detail`.
+"""
+
+from enum import IntEnum, auto
+
+from smsim.isa.registers import UNIFORM_PREDICATE_BASE
+
+
+class Code(IntEnum):
+    # On all lanes at once.
+    MOVE = 0
+    ADD = auto()  # a + b + c
+    MULTIPLY_ADD = auto()
+    SUBTRACT = auto()
+    AND = auto()
+    OR = auto()
+    XOR = auto()
+    LOOK_UP = auto()  # the function of three bits whose truth table is `detail`
+    SHIFT_LEFT = auto()
+    SHIFT_RIGHT = auto()  # keeps the sign
+    SHIFT_IN_ZEROS = auto()
+    EXTEND = auto()  # the sign of the low `detail` bits
+    PACK = auto()  # a | b << 32
+    COMPARE = auto()  # 1 if the order of a and b is among those in `detail`
+    COMPARE_32 = auto()
+    COMPARE_64 = auto()
+    SELECT = auto()  # a if c else b
+    FMA_32 = auto()
+    FMA_64 = auto()
+    FLUSH_32 = auto()  # subnormal numbers to zero
+    BALLOT = auto()
+    FIRST = auto()  # a in the first active lane
+    UNKNOWN = auto()
+    # Lane by lane. Floating-point values are doubles.
+    COUNT_BITS = auto()
+    HIGHEST_BIT = auto()
+    REVERSE_BITS = auto()
+    PERMUTE = auto()
+    FUNCTION = auto()  # `detail` is a Function
+    DECODE = auto()  # a double from the format in b
+    ENCODE = auto()  # a double to the format in b, with the Rounding in `detail`
+    ROUND = auto()  # to a whole number
+    FROM_INTEGER = auto()  # b says whether a is signed. `detail` rounds, or is -1 if more will
+    TO_INTEGER = auto()  # saturating to `detail` bits, signed if b
+    SHUFFLE = auto()  # a in lane b
+    MATCH = auto()
+    REDUCE = auto()  # `detail` is an Update
+    # Memory. ACCESS checks the addresses in a, writes them to the tape, and gives places for
+    # the rest to use.
+    ACCESS = auto()  # `detail` is `access_detail`; b is true in the lanes that touch memory
+    LOAD = auto()  # `detail` bytes
+    ATOMIC = auto()  # applies the Update in `detail` with b, and c to compare; + 256 for 64 bits
+    STORE = auto()  # `detail` bytes of b
+    SPOIL = auto()  # marks `detail` bytes as not computed
+    # What has an effect on the warp. Those that take arguments get them from ARGUMENT.
+    ARGUMENT = auto()  # sets argument `detail` to a in the first active lane
+    NOTE = auto()  # the payload is argument 0 as the value, and `detail` more as words
+    JUMP = auto()  # to instruction `detail` where a is true; if b, with all lanes or none
+    JUMP_TO = auto()  # the address in a, where b is true
+    EXIT = auto()  # where a is true
+    FAULT = auto()
+    YIELD = auto()
+    LIVE_LANES = auto()
+    GET_MEMBERS = auto()  # of convergence barrier `detail`
+    SET_MEMBERS = auto()
+    BREAK = auto()  # the lanes where a is true leave it
+    CONVERGE = auto()  # waits for its members, or if `detail` is -1, for the lanes in argument 0
+    BARRIER = auto()  # number, threads, votes, and a bit for the result to keep; waits if `detail`
+    BARRIER_RESULT = auto()
+    CLUSTER_ARRIVE = auto()
+    CLUSTER_WAIT = auto()
+    MBARRIER_INIT = auto()  # at a, with b arrivals
+    MBARRIER_ARRIVE = auto()  # at a, b times, with c bytes. `detail` is a Signal
+    MBARRIER_WAIT = auto()  # address, parity
+    BULK_COPY = auto()  # the arguments of `Bulk`; `detail` is a Direction, + 4 with a tensor map
+    ALLOCATE = auto()  # argument 0 units of tensor memory
+
+
+class Function(IntEnum):
+    RCP = 0
+    RSQ = auto()
+    SQRT = auto()
+    EX2 = auto()
+    LG2 = auto()
+    SIN = auto()
+    COS = auto()
+    TANH = auto()
+
+
+class Rounding(IntEnum):
+    NEAREST = 0
+    DOWN = auto()
+    UP = auto()
+    ZERO = auto()
+
+
+class Update(IntEnum):
+    ADD = 0
+    MIN = auto()
+    MAX = auto()
+    SIGNED_MIN = auto()
+    SIGNED_MAX = auto()
+    AND = auto()
+    OR = auto()
+    XOR = auto()
+    EXCH = auto()
+    CAS = auto()
+    INC = auto()
+    DEC = auto()
+    FLOAT_ADD = auto()
+    HALF_ADD = auto()
+    BFLOAT_ADD = auto()
+
+
+class Signal(IntEnum):
+    EACH_LANE = 0
+    AFTER_COPIES = auto()
+    AFTER_PRODUCTS = auto()  # once, and c is a mask of blocks
+
+
+class Direction(IntEnum):
+    LOAD = 0
+    STORE = auto()
+    PREFETCH = auto()
+    BETWEEN_BLOCKS = auto()
+
+
+WITH_MAP = 4
+WIDE_UPDATE = 256
+
+
+class Bulk(IntEnum):
+    """The arguments of a bulk copy."""
+
+    SHARED = 0
+    MBARRIER = auto()
+    BLOCKS = auto()
+    GLOBAL = auto()  # or the tensor map, or the source in shared memory
+    IS_REDUCTION = auto()
+    EXTENT = auto()  # bytes, or the first of up to five coordinates
+
+
+class Fault(IntEnum):
+    NONE = 0
+    UNKNOWN_VALUE = auto()
+    OUTSIDE = auto()
+    MISALIGNED = auto()
+    BAD_TARGET = auto()
+    TRAP = auto()
+    EXTERNAL_CALL = auto()
+    UNSUPPORTED = auto()
+    BAD_TENSOR_MAP = auto()
+    DEADLOCK = auto()
+    STREAM_FULL = auto()
+
+
+class Where(IntEnum):
+    """An address space. The first three are those of `Space`."""
+
+    GLOBAL = 0
+    SHARED = 1
+    LOCAL = 2
+    GENERIC = 3
+    CONSTANT = 4
+
+
+class Special(IntEnum):
+    """Rows that are filled when a warp starts. They are numbered after the registers."""
+
+    THREAD_X = UNIFORM_PREDICATE_BASE + 8
+    THREAD_Y = auto()
+    THREAD_Z = auto()
+    BLOCK_X = auto()
+    BLOCK_Y = auto()
+    BLOCK_Z = auto()
+    RANK = auto()
+    LANE = auto()
+
+
+FIRST_TEMPORARY = max(Special) + 1
+WHOLE, ACTIVE_LANES, ALL_LANES = range(3)
+"""How a result is written: all 64 bits to a temporary, or 32 to a register or a uniform one."""
+
+SHARED_WINDOW, LOCAL_WINDOW = 0x7F01, 0x7F02
+"""The high words of generic addresses."""
+RANK_SHIFT = 24
+
+
+def access_detail(width: int, where: Where, use: int, is_recorded: bool = True) -> int:
+    """`use` is one of `smsim.workload.access`. An access that is not recorded leaves no payload."""
+    return width | where << 8 | use << 12 | is_recorded << 16
+
+
+def float_format(exponent_bits: int, fraction_bits: int, has_infinity: bool = True) -> int:
+    return exponent_bits | fraction_bits << 8 | has_infinity << 16
+
+
+F32, F16, BF16 = float_format(8, 23), float_format(5, 10), float_format(8, 7)

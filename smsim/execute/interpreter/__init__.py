@@ -1,0 +1,1 @@
+"""The compiled part of the executor: it runs micro-operations, and writes each warp's stream."""
