@@ -74,7 +74,7 @@ def new_world(
     warps = zeros(state.Warp, int(job["cluster_size"] * job["warps_per_block"]))
     warps["index"] = np.arange(len(warps))
     warps["rank"] = warps["index"] // job["warps_per_block"]
-    warps["base"] = job["literal_rows"] + warps["index"] * job["rows_per_warp"]
+    warps["rows"] = job["literal_rows"] + warps["index"] * job["rows_per_warp"]
     values = _initial_rows(launch, rows, warps)
     arena.words[: len(banks.is_defined)] = banks.bytes.view(np.uint32)
     arena.spoilt[: len(banks.is_defined)] = ~banks.is_defined
@@ -164,7 +164,7 @@ def _initial_rows(launch: Launch, rows: _Rows, warps: Any) -> Any:
     }
     for which, contents in fixed.items():
         if which in rows.registers:
-            values[warps["base"] + rows.registers[which]] = contents
+            values[warps["rows"] + rows.registers[which]] = contents
     return values
 
 

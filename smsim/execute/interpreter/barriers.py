@@ -78,7 +78,7 @@ def change_mbarriers(world: World, warp: Warp, operation: Operation, initialises
     a, b, c = row(job, warp, operation.a), row(job, warp, operation.b), row(job, warp, operation.c)
     for source in (a, b, c):
         require(world, warp, source, lanes)
-    world.unknown[warp.base + operation.result, 0] = 0
+    world.unknown[warp.rows + operation.result, 0] = 0
     begin_payload(world, warp, 0)
     while lanes and not job.fault:
         lane = lowest_bit(lanes)
@@ -87,7 +87,7 @@ def change_mbarriers(world: World, warp: Warp, operation: Operation, initialises
         count = count_bits(lanes & ~mask_of(unlike))
         lanes &= mask_of(unlike)
         barrier = mbarrier_at(world, warp, address)
-        store(rows, warp.base + operation.result, barrier.phase & 1)
+        store(rows, warp.rows + operation.result, barrier.phase & 1)
         add_to_payload(world, warp, mbarrier_word(warp, address))
         if initialises:
             barrier.arrivals, barrier.pending = arrivals, arrivals

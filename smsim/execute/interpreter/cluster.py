@@ -78,7 +78,7 @@ def _start(world: World, cluster: int) -> None:
         warp.active = warp.alive = (1 << min(32, threads - 32 * number)) - 1
         warp.pc, warp.length, warp.header, warp.path_count = 0, 0, 0, 0
         warp.cluster_phase, warp.ran = 0, 0
-        for index in range(warp.base, warp.base + job.rows_per_warp):
+        for index in range(warp.rows, warp.rows + job.rows_per_warp):
             world.unknown[index, 0] = 0
         _place_in_grid(world, job, warp, cluster)
 
@@ -90,7 +90,7 @@ def _place_in_grid(world: World, job: Job, warp: Warp, cluster: int) -> None:
     for axis in range(3):
         side, clusters = job.cluster[axis], job.grid[axis] // job.cluster[axis]
         if job.block_rows[axis] != NO_ROW:
-            index = warp.base + job.block_rows[axis]
+            index = warp.rows + job.block_rows[axis]
             store(world.rows, index, cluster % clusters * side + rank % side)
         cluster, rank = cluster // clusters, rank // side
 

@@ -34,7 +34,7 @@ def resolve(world: World, warp: Warp, operation: Operation) -> None:
     job, rows, detail = world.job, world.rows, operation.detail
     width, where, use = detail & 255, detail >> 8 & 15, detail >> 12 & 15
     a, wanted = row(job, warp, operation.a), row(job, warp, operation.b)
-    result, lanes = warp.base + operation.result, warp.mask & mask_of(load(rows, wanted))
+    result, lanes = warp.rows + operation.result, warp.mask & mask_of(load(rows, wanted))
     require(world, warp, wanted, warp.mask)
     require(world, warp, a, lanes)
     _refuse(world, warp, _MISALIGNED, a, lanes & mask_of(load(rows, a) & width - 1), where)
@@ -162,7 +162,7 @@ def move(world: World, warp: Warp, operation: Operation) -> None:
     """A `LOAD`, `STORE`, `ATOMIC` or `SPOIL`. Lanes go in order."""
     job, rows, unknown, code = world.job, world.rows, world.unknown, operation.code
     a, b, c = row(job, warp, operation.a), row(job, warp, operation.b), row(job, warp, operation.c)
-    result, size = warp.base + operation.result, operation.detail
+    result, size = warp.rows + operation.result, operation.detail
     lanes = warp.mask & ~mask_of(load(rows, a) >> 63)
     doubtful, lost = unknown[b, 0] | unknown[c, 0], 0
     store(rows, result, 0)

@@ -14,7 +14,7 @@ _SIGN = -(1 << 63)
 def compute(world: World, warp: Warp, operation: Operation) -> None:
     rows, unknown, code = world.rows, world.unknown, operation.code
     a, b = row(world.job, warp, operation.a), row(world.job, warp, operation.b)
-    result, lanes = warp.base + operation.result, warp.mask
+    result, lanes = warp.rows + operation.result, warp.mask
     doubt = unknown[a, 0] | unknown[b, 0]
     if code >= Code.SHUFFLE and doubt & lanes:
         doubt = ALL

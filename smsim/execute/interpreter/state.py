@@ -59,7 +59,7 @@ class Path(Record):
 class Warp(Record):
     index: int
     rank: int
-    base: int
+    rows: int
     """Its first row."""
     pc: int
     next_pc: int
@@ -166,7 +166,7 @@ class World(NamedTuple):
 
 @hot
 def row(job: Job, warp: Warp, number: int) -> int:
-    return number + (warp.base if number >= 0 else job.literal_rows)
+    return number + (warp.rows if number >= 0 else job.literal_rows)
 
 
 @hot

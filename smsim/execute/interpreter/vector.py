@@ -13,7 +13,7 @@ def compute(world: World, warp: Warp, operation: Operation, doubt: int) -> None:
     """`doubt` has the lanes in which the instruction's guard is unknown."""
     job, rows, unknown, code = world.job, world.rows, world.unknown, operation.code
     a, b, c = row(job, warp, operation.a), row(job, warp, operation.b), row(job, warp, operation.c)
-    result = warp.base + operation.result
+    result = warp.rows + operation.result
     if (
         unknown[a, 0] | unknown[b, 0] | unknown[c, 0] | unknown[result, 0] | doubt
         or code == Code.UNKNOWN
@@ -101,9 +101,9 @@ def _spread_unknowns(world: World, warp: Warp, operation: Operation, doubt: int)
         lanes = ALL if lanes & warp.mask else 0
     elif code == Code.UNKNOWN:
         lanes, cause = ALL, warp.pc
-    result = warp.base + operation.result
+    result = warp.rows + operation.result
     if lanes or doubt:
-        unknown[result, 1] = cause if lanes else unknown[warp.base + world.steps[warp.pc].guard, 1]
+        unknown[result, 1] = cause if lanes else unknown[warp.rows + world.steps[warp.pc].guard, 1]
     kept = unknown[result, 0] & ~warp.mask if operation.mode == ACTIVE_LANES else 0
     unknown[result, 0] = (
         (lanes & warp.mask if operation.mode == ACTIVE_LANES else lanes) | kept | doubt

@@ -54,7 +54,7 @@ def _execute(world: World, warp: Warp) -> None:
     job, step, doubt = world.job, world.steps[warp.pc], 0
     warp.mask = warp.active
     if step.guard != NO_ROW:
-        guard = warp.base + step.guard
+        guard = warp.rows + step.guard
         doubt = world.unknown[guard, 0] & warp.active
         warp.mask &= mask_of(load(world.rows, guard)) ^ step.guard_flip
         if step.is_root:
@@ -156,5 +156,5 @@ def _steer(world: World, warp: Warp, operation: Operation) -> None:
 
 @hot
 def _give(world: World, warp: Warp, operation: Operation, value: int) -> None:
-    store(world.rows, warp.base + operation.result, value)
-    world.unknown[warp.base + operation.result, 0] = 0
+    store(world.rows, warp.rows + operation.result, value)
+    world.unknown[warp.rows + operation.result, 0] = 0
