@@ -4,8 +4,11 @@ A line's state has four bits, one for each sector, for each of: valid, on its wa
 only partly written. Above them L1 keeps the warp that brought the line in.
 """
 
+import numpy as np
+
 from smsim.engine.state import Cache, Chip, Set
 from smsim.jit import hot
+from smsim.jit.bits import signed
 from smsim.machine.schema import MAX_WAYS
 
 SECTORS = 15
@@ -16,15 +19,21 @@ _GOLDEN = 0x61C8864680B583EB
 
 
 @hot
+def _mixed(number: int) -> int:
+    """Only an unsigned product may overflow."""
+    return signed(np.uint64(number) * np.uint64(_GOLDEN))
+
+
+@hot
 def spread_over(number: int, count: int) -> int:
     """Hash to one of `count` places. Consecutive numbers fill them evenly."""
-    return (number * _GOLDEN >> 32 & 0xFFFFFFFF) * count >> 32
+    return (_mixed(number) >> 32 & 0xFFFFFFFF) * count >> 32
 
 
 @hot
 def scatter_over(number: int, count: int) -> int:
     """Hash to one of `count` places, as if at random."""
-    mixed = (number + 1) * _GOLDEN
+    mixed = _mixed(number + 1)
     return spread_over(mixed ^ mixed >> 29, count)
 
 

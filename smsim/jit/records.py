@@ -4,6 +4,7 @@ import inspect
 from typing import Annotated, Any, get_args, get_origin
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
@@ -41,3 +42,13 @@ def _layout(kind: Any) -> tuple[Any, ...]:
 def zeros(kind: type[Record], shape: int | tuple[int, ...] = 1) -> Any:
     """An array of zeroed records, whose elements have their fields as attributes."""
     return np.zeros(shape, kind.dtype)
+
+
+def _short_mangling(kind: Any) -> Any:
+    """numba spells a tuple's members out in each symbol, which for records takes many kilobytes."""
+    if kind.instance_class.__module__.startswith("smsim."):
+        return kind.instance_class.__name__, (kind._code,)
+    return types.Type.mangling_args.fget(kind)
+
+
+types.NamedTuple.mangling_args = property(_short_mangling)

@@ -36,20 +36,23 @@ def jump(world: World, warp: Warp, lanes: int, target: int) -> None:
 
 @helper
 def jump_to(world: World, warp: Warp, addresses: int, lanes: int) -> None:
-    """Each lane has its own target, in the row `addresses`."""
+    """Each lane has its own target, in the row `addresses`.
+
+    The lanes that agree with the first one go there, and the rest run the instruction again later.
+    """
     require(world, warp, addresses, lanes)
-    while lanes:
-        address = world.rows[addresses, lowest_bit(lanes)]
-        group = lanes & ~mask_of(load(world.rows, addresses) ^ address)
-        lanes &= ~group
-        if address & 15 or not 0 <= address >> 4 < len(world.steps) - 1:
-            fail(world.job, warp, _BAD_TARGET, address >> 4)
-        elif group == warp.active:
-            warp.next_pc = address >> 4
-        else:
+    if not lanes:
+        return
+    address = world.rows[addresses, lowest_bit(lanes)]
+    group = lanes & ~mask_of(load(world.rows, addresses) ^ address)
+    if address & 15 or not 0 <= address >> 4 < len(world.steps) - 1:
+        fail(world.job, warp, _BAD_TARGET, address >> 4)
+        return
+    for others, pc in ((warp.active & ~lanes, warp.next_pc), (lanes & ~group, warp.pc)):
+        if others:
             world.streams[warp.index, warp.header] |= tape.DIVERGED
-            _push(warp, group, address >> 4, state.READY, 0, 0)
-            warp.active &= ~group
+            _push(warp, others, pc, state.READY, 0, 0)
+    warp.active, warp.next_pc = group, address >> 4
 
 
 @hot

@@ -81,7 +81,7 @@ def _tensor_copy(b: Builder) -> None:
     first = 1 if direction is Direction.STORE else 2
     coordinates = [b.extend(_uniform(b, block, first + side)) for side in range(sides)]
     barrier = _uniform(b, block, 1) if direction is Direction.LOAD else 0
-    blocks = b.word(2) & 0xFFFF if b.has("MULTICAST") else 0
+    blocks = b.word(2) >> 16 if b.has("MULTICAST") else 0
     head = (_uniform(b, block), barrier, blocks, _uniform(b, descriptor, width=2))
     _copy(b, direction, WITH_MAP, *head, int(b.instruction.opcode == "UTMAREDG"), *coordinates)
 
