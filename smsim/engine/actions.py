@@ -2,7 +2,7 @@
 
 from smsim.engine import barriers, fetch, l1, mbarriers, payload, tensor, tma
 from smsim.engine.parking import hold, park, release
-from smsim.engine.state import AT_BARRIER, BARRIERS, FOR_REGISTERS, Chip, Op, Run, Sm, Warp
+from smsim.engine.state import BARRIERS, FOR_REGISTERS, Chip, Op, Run, Sm, Warp
 from smsim.isa import Action
 from smsim.jit import helper, hot
 from smsim.result import Stall
@@ -20,7 +20,8 @@ def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int) -> int:
     if action == Action.BARRIER or action == Action.BARRIER_ARRIVE:
         number = payload.value(run, warp) % BARRIERS
         if action == Action.BARRIER:
-            park(sm, warp, AT_BARRIER, number)
+            warp.barrier = number
+            warp.barrier_phase = sm.blocks[warp.block].barriers[number].phase + 1
         barriers.arrive(chip, sm, warp, number, first, start)
     elif action == Action.CONSTANT_LOAD:
         return _load_constant(run, sm, warp, op, start) + op.latency

@@ -28,6 +28,16 @@ def arrive(chip: Chip, sm: Sm, warp: Warp, number: int, threads: int, when: int)
 
 
 @helper
+def wait(sm: Sm, warp: Warp) -> None:
+    barrier = sm.blocks[warp.block].barriers[warp.barrier]
+    if warp.barrier_phase > barrier.phase:
+        park(sm, warp, AT_BARRIER, warp.barrier)
+    else:
+        hold(warp, barrier.opened, _BARRIER)
+    warp.barrier_phase = 0
+
+
+@helper
 def leave(run: Run, sm: Sm, warp: Warp, when: int) -> None:
     """The warp has exited, and nobody waits for it any more."""
     block = sm.blocks[warp.block]
@@ -72,9 +82,9 @@ def first_of_cluster(chip: Chip, sm: Sm) -> int:
 def _open_if_full(chip: Chip, sm: Sm, block: int, number: int) -> None:
     barrier = sm.blocks[block].barriers[number]
     if barrier.arrived >= (barrier.expected if barrier.expected else sm.blocks[block].present):
-        barrier.arrived = 0
-        opens = barrier.latest + chip.spec.barrier.latency
-        release_all(chip, sm, block, AT_BARRIER, number, opens, _BARRIER)
+        barrier.arrived, barrier.phase = 0, barrier.phase + 1
+        barrier.opened = barrier.latest + chip.spec.barrier.latency
+        release_all(chip, sm, block, AT_BARRIER, number, barrier.opened, _BARRIER)
 
 
 @helper

@@ -1,6 +1,6 @@
 """The whole chip: SMs take turns to run a short stretch of time, and blocks are placed between."""
 
-from smsim.engine import dispatch, dram, l2
+from smsim.engine import dispatch, dram, fetch
 from smsim.engine.scheduler import run_sm
 from smsim.engine.state import DEADLOCKED, FINISHED, HUNGRY, LOG, NEVER, PAUSED, Run
 from smsim.jit import entry, hot
@@ -23,7 +23,7 @@ def advance(run: Run, budget: int) -> int:
             if grid.placed == grid.fed:
                 return HUNGRY
             if not grid.placed:
-                _preload_code(run)
+                fetch.preload(run, vacancy)
             dispatch.place_next(run, vacancy)
             budget -= grid.warps
         elif soonest == NEVER:
@@ -48,10 +48,3 @@ def _run_stretch(run: Run, soonest: int) -> int:
             run_sm(run, sm, until)
             work += sm.instructions
     return work
-
-
-@hot
-def _preload_code(run: Run) -> None:
-    grid = run.chip.grid
-    for line in range(1, min(grid.code_lines, run.chip.spec.fetch.preloaded_lines) + 1):
-        l2.preload(run, grid.code_base + line)

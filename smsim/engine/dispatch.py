@@ -86,13 +86,13 @@ def _start_block(run: Run, sm: Sm, place: int, now: int) -> None:
 @hot
 def _start_warp(run: Run, sm: Sm, warp: Warp, now: int, stream: int) -> None:
     chip = run.chip
-    warp.cursor, warp.since, warp.op = stream, now, 0
+    warp.cursor, warp.since, warp.op, warp.header = stream, now, 0, 0
     warp.wait_until, warp.held_until, warp.held_for = 0, 0, _NO_INSTRUCTION
     if chip.grid.launched:
         turn = max(sm.launch_free, now) + warp.number * chip.spec.chip.warp_launch_interval
         warp.held_until = int(turn) + chip.spec.chip.start_cycles
     warp.code_line, warp.cluster_phase, warp.registers = 0, 0, chip.grid.registers
-    warp.last_miss, warp.stores_done = 0, 0
+    warp.last_miss, warp.stores_done, warp.barrier_phase = 0, 0, 0
     for slot in range(run.slots.shape[2]):
         run.slots[sm.index, warp.index, slot] = 0
     seen = sm.partitions[warp.partition].seen

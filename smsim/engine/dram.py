@@ -7,6 +7,8 @@ from smsim.jit import helper, hot
 from smsim.jit.bits import count_bits
 from smsim.workload.tape import SECTOR_BYTES
 
+PAGE_SHIFT = 5
+"""Each 4 KB lie together: they have one home in L2, and are refreshed together."""
 _ROW_SHIFT = 3
 """Eight lines make a row."""
 _MEMORY_CYCLES = 512
@@ -30,9 +32,11 @@ def read(chip: Chip, line: int, sectors: int, when: int) -> int:
     dram, size = chip.spec.dram, count_bits(sectors) * SECTOR_BYTES
     chip.traffic.dram_read_bytes += size
     start = max(when, _transfer(chip, line, size))
-    phase = (start + scatter_over(line >> _ROW_SHIFT, dram.refresh_period)) % dram.refresh_period
+    group = scatter_over(line >> PAGE_SHIFT, dram.refresh_groups)
+    phase = (start / dram.refresh_period + (group + 0.5) / dram.refresh_groups) % 1
+    refresh = dram.refresh_cycles if phase < dram.refresh_share else 0
     queueing = chip.memory.load_latency * scatter_over(line >> 1, 256) / 128
-    return start + max(dram.refresh_cycles - phase, 0) + int(queueing) + dram.latency
+    return start + refresh + int(queueing) + dram.latency
 
 
 @helper
@@ -52,7 +56,7 @@ def _transfer(chip: Chip, line: int, size: int) -> int:
     start = max(memory.channel_free[channel], chip.now)
     memory.channel_free[channel] = start + cost * memory.byte_cycles * memory.slowdown
     count_at(chip.records, DRAM_SERIES, int(start), size)
-    return int(start)
+    return int(start) + chip.lead
 
 
 @helper

@@ -77,6 +77,7 @@ class Engine:
         chip["grid"]["blocks"], chip["records"]["placement_count"] = len(plan.blocks), 0
         gpcs = plan.gpcs[: len(plan.blocks)]
         sms, sets = setup.new_sms(chip, self._machine, gpcs, plan.fit, self._policy.argument, start)
+        sms["partitions"]["seen"]["compiled"] = kernel.has_control_bits
         sms["watched"][0] = self._window is not None
         slots = np.zeros((len(sms), plan.fit.warps_per_sm, program.slots), np.int64)
         ops, status = program.ops.copy(), state.HUNGRY

@@ -56,6 +56,16 @@ def indexed_constants(run: Run, sm: Sm, warp: Warp, when: int) -> int:
     return done
 
 
+@helper
+def preload(run: Run, now: int) -> None:
+    """What a launch does before its first block."""
+    chip, fetch = run.chip, run.chip.spec.fetch
+    for gpc in range(len(chip.gpcs)):
+        count = min(chip.grid.code_lines, fetch.preloaded_kb * 1024 // tape.LINE_BYTES)
+        for line in range(1, count + 1 if chip.gpcs[gpc].code.sets else 0):
+            _keep(run, chip.gpcs[gpc].code, chip.grid.code_base + line, now + fetch.preload_cycles)
+
+
 @hot
 def _request_code(run: Run, sm: Sm, line: int, when: int) -> None:
     if find(run.sets[set_index(sm.code, line)], line) == ABSENT:

@@ -2,7 +2,7 @@
 
 Each line has a home partition, where writes and atomics go. An SM reads through its own
 partition, which keeps a copy. The servers here are shared by SMs whose clocks differ a little, so
-work joins their backlog at `chip.now`, and a request starts when all on its path have room.
+work joins their backlog at `chip.now`, and a request waits for the longest backlog on its path.
 """
 
 from smsim.engine import dram
@@ -28,8 +28,6 @@ from smsim.workload import tape
 
 BEAT_BYTES = 64
 """A slice reads this much at a time, or writes one whole sector."""
-_PAGE_SHIFT = 5
-"""The home partition changes every 4 KB."""
 _PERSISTING = 1 << 48
 
 
@@ -37,11 +35,16 @@ _PERSISTING = 1 << 48
 def read(run: Run, sm: Sm, line: int, sectors: int, level: int, when: int) -> int:
     """Returns when the sectors reach the SM. `level` can force a hit or a miss."""
     chip = run.chip
+    chip.lead = max(sm.now - chip.now, 0)
     beats = count_bits((sectors | sectors >> 1) & 5) * _share_to_pay(chip, sm, line, when)
     gpc = chip.gpcs[sm.gpc]
     start = max(gpc.link_free, chip.now)
     gpc.link_free = start + beats * BEAT_BYTES / chip.spec.l2.gpc_bytes_per_cycle
-    when = max(when, int(start), _take_slice(chip, sm.side, line, beats * chip.memory.beat_cycles))
+    when = max(
+        when,
+        int(start) + chip.lead,
+        _take_slice(chip, sm.side, line, beats * chip.memory.beat_cycles),
+    )
     _count(chip, sectors, when)
     if level == tape.DRAM_HIT:
         when = dram.read(chip, line, dram.whole_fetches(chip, sectors), when)
@@ -56,6 +59,7 @@ def read(run: Run, sm: Sm, line: int, sectors: int, level: int, when: int) -> in
 def write(run: Run, sm: Sm, line: int, sectors: int, access: int, when: int) -> int:
     """Returns when L2 takes the sectors. `access` is the tape's value."""
     chip, count = run.chip, count_bits(sectors)
+    chip.lead = max(sm.now - chip.now, 0)
     is_partial, home = access & tape.PARTIAL != 0, _home(chip, sm.side, line)
     cycles = count * (2 if is_partial else 1) * chip.memory.beat_cycles
     when = max(when, _take_slice(chip, home, line, cycles))
@@ -80,7 +84,7 @@ def update(run: Run, sm: Sm, line: int, sectors: int, cycles: float, when: int) 
     Returns when the slice takes it, and when its result reaches the SM.
     """
     chip = run.chip
-    home = _home(chip, sm.side, line)
+    chip.lead, home = max(sm.now - chip.now, 0), _home(chip, sm.side, line)
     cycles = max(cycles, count_bits(sectors) * chip.spec.l2.atomic_cycles)
     when = max(when, _take_slice(chip, home, line, cycles))
     _count(chip, sectors, when)
@@ -90,14 +94,6 @@ def update(run: Run, sm: Sm, line: int, sectors: int, cycles: float, when: int) 
     return when, done + _latency(chip, sm, line) + (
         chip.spec.l2.far_latency if home != sm.side else 0
     )
-
-
-@helper
-def preload(run: Run, line: int) -> None:
-    """Have `line` in its home partition, at no cost."""
-    lines = _set_of(run, _home(run.chip, 0, line), line)
-    way, _ = _claim(run.chip, lines, line, 0)
-    lines.states[way] |= SECTORS
 
 
 @hot
@@ -190,7 +186,7 @@ def _take_slice(chip: Chip, side: int, line: int, cycles: float) -> int:
     which = side * memory.slices + spread_over(line, memory.slices)
     start = max(memory.slice_free[which], chip.now)
     memory.slice_free[which] = start + cycles
-    return int(start)
+    return int(start) + chip.lead
 
 
 @hot
@@ -202,7 +198,7 @@ def _latency(chip: Chip, sm: Sm, line: int) -> int:
 @hot
 def _home(chip: Chip, side: int, line: int) -> int:
     l2 = chip.spec.l2
-    return spread_over(line >> _PAGE_SHIFT, l2.partitions) if l2.coherent else side
+    return spread_over(line >> dram.PAGE_SHIFT, l2.partitions) if l2.coherent else side
 
 
 @hot

@@ -7,7 +7,7 @@ from smsim.jit import helper, hot
 from smsim.jit.bits import count_bits
 from smsim.workload import tape
 
-_GLOBAL, _SHARED, _REMOTE = int(Space.GLOBAL), int(Space.SHARED), int(Space.REMOTE)
+_GLOBAL, _SHARED, _LOCAL, _REMOTE = map(int, Space)
 _LOAD, _STORE, _COPY = int(Action.LOAD), int(Action.STORE), int(Action.COPY)
 _ATOMIC, _REDUCE = int(Action.ATOMIC), int(Action.REDUCE)
 
@@ -104,7 +104,8 @@ def _store(
     spec, is_partial = run.chip.spec, access & tape.PARTIAL != 0
     if not is_partial:
         l1.keep_written(run, sm, warp, line, sectors, when)
-    leaves = l1.send(run, sm, count_bits(sectors) + is_partial, when)
+    beats = 4 if tape.space_of(access) == _LOCAL else count_bits(sectors) + is_partial
+    leaves = l1.send(run, sm, beats, when)
     taken = l2.write(run, sm, line, sectors, access, leaves)
     return max(when, taken - spec.l1.write_slack), taken + spec.l2.latency
 

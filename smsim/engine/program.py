@@ -47,12 +47,14 @@ def compile_kernel(kernel: Kernel, machine: Machine) -> Program:
         row["code_line"], row["constant_line"] = (
             _lines(instruction, index) if is_fetched else (0, 0)
         )
+        row["target_cycles"] = _target_cycles(instruction, machine) if is_fetched else 0
         rows.append(row)
     ops = zeros(state.Op, len(rows))
     for name in rows[0]:
         ops[name] = [row[name] for row in rows]
     if compiled and machine.registers.banks:
         ops["bank_reads"] = list(_bank_reads(instructions, rows, machine.registers.banks))
+    ops["awaits_barrier"][list(_barrier_waits(instructions, rows, machine))] = True
     mbarriers = [number for pair in kernel.mbarriers for number in pair]
     table = np.array(flat + mbarriers, np.int64)
     return Program(ops, table, slots, int(ops["code_line"].max()), len(flat))
@@ -128,6 +130,24 @@ def _stall(instruction: Instruction, machine: Machine) -> int:
     return max(control.stall, 2 if control.yields else 1)
 
 
+def _barrier_waits(
+    instructions: Sequence[Instruction], rows: list[dict[str, int]], machine: Machine
+) -> Iterator[int]:
+    """For each barrier, the last instruction that issues before the warp is held.
+
+    The compiler fills the first cycles after a barrier with arithmetic that does not need it.
+    """
+    for last, row in enumerate(rows):
+        if row["action"] == Action.BARRIER:
+            cycles = row["stall"] if instructions[last].control else machine.barrier.deferral
+            while cycles < machine.barrier.deferral and last + 1 < len(rows):
+                if rows[last + 1]["action"] != Action.COMPUTE:
+                    break
+                last += 1
+                cycles += rows[last]["stall"]
+            yield last
+
+
 def _least_passes(instruction: Instruction, machine: Machine) -> int:
     return max(1, instruction.access_bytes * machine.sm.warp_size // tape.LINE_BYTES)
 
@@ -166,6 +186,11 @@ def _lines(instruction: Instruction, index: int) -> tuple[int, int]:
         None if instruction.action is Action.CONSTANT_LOAD else _constant_address(instruction)
     )
     return address // tape.LINE_BYTES + 1, 0 if constant is None else constant + 1
+
+
+def _target_cycles(instruction: Instruction, machine: Machine) -> int:
+    left = (tape.LINE_BYTES - (instruction.address or 0) % tape.LINE_BYTES) // _INSTRUCTION_BYTES
+    return max(machine.branch.fetch_ahead - left, 0)
 
 
 def _bank_reads(

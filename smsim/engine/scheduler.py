@@ -1,6 +1,6 @@
 """An SM's warp schedulers: who is ready, whom the policy picks, and the issue itself."""
 
-from smsim.engine import actions, lsu, pipes
+from smsim.engine import actions, barriers, lsu, pipes
 from smsim.engine.accounting import NOT_SELECTED, SELECTED, charge, count_at, count_busy, log_issue
 from smsim.engine.parking import hold, unsettle
 from smsim.engine.regfile import read_operands
@@ -120,6 +120,8 @@ def _issue(run: Run, sm: Sm, part: Partition, warp: Warp, now: int) -> None:
         done = start + op.latency
     publish(run, sm, warp, op, done, sent + op.read_latency)
     log_issue(run, sm, warp, now, done)
+    if op.awaits_barrier and warp.barrier_phase:
+        barriers.wait(sm, warp)
     if not warp.parked and not warp.unsettled:
         unsettle(sm, warp)
 

@@ -80,6 +80,7 @@ def new_sms(
     l1, fetch = machine.l1, machine.fetch
     l1_bytes = (l1.size_kb - l1.reserved_kb) * 1024 - fit.shared_config_bytes * l1.unified
     constant_lines = fetch.constant_kb * 1024 // fetch.constant_line_bytes
+    chip["gpcs"]["code"]["sets"] = 0
     end = _share_out(sms["l1"], 0, l1_bytes, l1.ways)
     end = _share_out(sms["code"], end, fetch.instruction_kb * 1024, MAX_WAYS)
     end = _share_out(sms["constants"], end, constant_lines * tape.LINE_BYTES, MAX_WAYS)

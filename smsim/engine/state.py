@@ -72,6 +72,8 @@ class Op(Record):
     latency: int
     stall: int
     hold: int
+    awaits_barrier: bool
+    """After it, the warp waits at the barrier that it has last arrived at, if that is due."""
     waits: int
     writes: int
     releases: int
@@ -83,6 +85,8 @@ class Op(Record):
     code_line: int
     constant_line: int
     """Zero where no cache is involved."""
+    target_cycles: int
+    """What jumping here adds."""
     policy_pipe: int
     loads: int
     reason: int
@@ -138,6 +142,9 @@ class Warp(Record):
     stores_done: int
     copies_done: int
     bulk_done: int
+    barrier: int
+    barrier_phase: int
+    """The barrier that it has to wait at, and the phase that lets it go, or zero."""
     cluster_phase: int
     registers: int
     iteration: int
@@ -372,6 +379,8 @@ class Records(Record):
 class Chip(Record):
     now: int
     """The start of the stretch of time through which the SMs are being run."""
+    lead: int
+    """How far ahead of that the SM is whose request is being served."""
     status: int
     faulty_sm: int
     faulty_partition: int

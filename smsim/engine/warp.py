@@ -20,7 +20,7 @@ def settle(run: Run, sm: Sm, warp: Warp) -> None:
     Where causes overlap, the order here decides: the stall count, whatever holds the warp, the
     fetch, and last the dependencies.
     """
-    warp.unsettled = False
+    warp.unsettled, has_jumped = False, warp.header & tape.TAKEN
     header = signed(run.tape[warp.cursor])
     if header & tape.INDEX_MASK >= tape.NEXT:
         header = _follow_loops(run.tape, warp)
@@ -35,6 +35,8 @@ def settle(run: Run, sm: Sm, warp: Warp) -> None:
     charge(run, sm, warp, op, _WAIT, warp.wait_until)
     if warp.held_until > warp.since:
         charge(run, sm, warp, op, warp.held_for, warp.held_until)
+        if has_jumped:
+            charge(run, sm, warp, op, _NO_INSTRUCTION, warp.since + op.target_cycles)
     if op.code_line != warp.code_line or op.constant_line:
         _fetch(run, sm, warp, op)
     latest = 0

@@ -105,11 +105,11 @@ _TABLE: dict[str, Behaviour] = {
     "LDCU": Behaviour("constant_uniform", _A.CONSTANT_LOAD),
     "BRANCH BRA JMP CALL CAL JCAL BRK CONT SYNC RTT": Behaviour("branch", _A.BRANCH),
     "BRX BRXU JMX JMXU RET": Behaviour("indirect_branch", _A.BRANCH),
-    "BSYNC WARPSYNC": Behaviour("reconverge", _A.BRANCH),
-    "WARPSYNC.ALL": Behaviour("converge", _A.BRANCH),
-    "BSSY BREAK BMOV SSY PBK PCNT PRET PEXIT YIELD ENDCOLLECTIVE ELECT BPT KILL": Behaviour(
-        "converge"
-    ),
+    "BSYNC": Behaviour("reconverge", _A.BRANCH),
+    "WARPSYNC": Behaviour("warp_sync", _A.BRANCH),
+    "WARPSYNC.ALL": Behaviour("branch", _A.BRANCH),
+    "YIELD": Behaviour("yield"),
+    "BSSY BREAK BMOV SSY PBK PCNT PRET PEXIT ENDCOLLECTIVE ELECT BPT KILL": Behaviour("converge"),
     "EXIT": Behaviour("branch", _A.EXIT),
     "NOP PMTRIG ERRBAR CGAERRBAR PREEXIT ACQBULK ACQSHMINIT": Behaviour("nop"),
     "DEPBAR": Behaviour("nop", _A.COUNTER_WAIT),

@@ -17,7 +17,7 @@ _SHAPE = re.compile(r"(?:@(\S+) )?([A-Za-z]\w*(?:\.\w+)*)(?: (.*))?", re.ASCII)
 _REMARKS = re.compile(r"\(\*.*?\*\)| [&?]\w+(?:=\S+)?")
 _COMMA = re.compile(r",(?![^{]*\})")
 _SPACED_TARGET = re.compile(r"(U?R\w+) (\S.*)", re.IGNORECASE)
-_TAKES_WORDS = ("branch", "indirect_branch", "converge", "reconverge", "texture", "special", "nop")
+_TAKES_WORDS = ("branch", "indirect_branch", "converge", "warp_sync", "texture", "special", "nop")
 
 
 @lru_cache(maxsize=1 << 15)

@@ -122,6 +122,8 @@ class Branch(Section):
     taken: Cycles
     """From a taken branch to the warp's next issue."""
     not_taken: Cycles
+    fetch_ahead: Annotated[int, Field(ge=0, le=8)] = 0
+    """Instructions that a warp fetches at a branch's target. Each in the next line adds a cycle."""
     divergence: Cycles
     """Added when the warp splits, or switches to other lanes."""
 
@@ -129,6 +131,8 @@ class Branch(Section):
 class Barrier(Section):
     latency: Latency
     """From the start of the last arrival in its pipe to the release."""
+    deferral: Cycles = 0
+    """For which compiled code goes on issuing after a barrier, before the warp is held."""
 
 
 class Registers(Section):
@@ -151,8 +155,10 @@ class Fetch(Section):
     line_cycles: Cycles
     """Between the lines of code that one SM receives."""
     prefetch_lines: Annotated[int, Field(ge=0, le=64)]
-    preloaded_lines: Annotated[int, Field(ge=0, le=1 << 16)]
-    """Lines of code that the launch has brought to L2 by the time that the first block starts."""
+    preloaded_kb: Annotated[int, Field(ge=0, le=1 << 12)]
+    """Code that a launch brings to each GPC."""
+    preload_cycles: Cycles
+    """From the start of the first block until that is there."""
     constant_line_bytes: Literal[32, 64, 128, 256]
     constant_replay: Cycles
     """Added for each further address that the lanes of a constant load ask for."""
@@ -240,8 +246,12 @@ class Dram(Section):
     queue_latency: Cycles
     """What a half-loaded DRAM adds to that, on average. It grows as load / (1 - load)."""
     refresh_period: Latency
+    refresh_groups: Count
+    """Parts of DRAM, which take turns to be refreshed once in each period."""
+    refresh_share: Share
+    """Of the reads, which meet a refresh."""
     refresh_cycles: Cycles
-    """For which a bank cannot be read, once in each period."""
+    """What that adds."""
 
 
 class Memory(Section):

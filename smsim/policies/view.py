@@ -34,6 +34,8 @@ class Warps(NamedTuple):
     cycle: int
     argument: int
     """The number after the colon in `--policy NAME:N`."""
+    compiled: bool
+    """The code has control bits, as a cubin's does."""
     slots: int
     """Slots in use are below this."""
     last: int
@@ -65,6 +67,7 @@ class Warps(NamedTuple):
 class SchedulerView(Record):
     cycle: int
     argument: int
+    compiled: bool
     slots: int
     last: int
     live: int
@@ -89,6 +92,7 @@ def warps_of(own: Any, shared: Any) -> Warps:
     return Warps(
         own.cycle,
         own.argument,
+        own.compiled,
         own.slots,
         own.last,
         own.live,
