@@ -23,8 +23,10 @@ def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int) -> int:
             warp.barrier = number
             warp.barrier_phase = sm.blocks[warp.block].barriers[number].phase + 1
         barriers.arrive(chip, sm, warp, number, first, start)
-    elif action == Action.CONSTANT_LOAD:
-        return _load_constant(run, sm, warp, op, start) + op.latency
+    elif action == Action.CONSTANT_LOAD or action == Action.MATCH:
+        if action == Action.CONSTANT_LOAD and chip.grid.code_lines:
+            done = _load_constant(run, sm, warp, op, start) + op.latency
+        return done + max(tape.passes_of(payload.value(run, warp)) - 1, 0) * op.pass_latency
     elif action == Action.COPY_COMMIT:
         return max(done, warp.copies_done)
     elif action == Action.BULK_COMMIT:
@@ -35,7 +37,7 @@ def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int) -> int:
         hold(warp, start + int(first * chip.spec.chip.clock_mhz / 1000), _SLEEPING)
     elif action == Action.FENCE:  # the argument says whether it is wider than the block
         if op.argument:
-            done = max(done + chip.spec.memory.fence_latency, warp.stores_done)
+            done = max(done + _fence_latency(chip, sm, start), warp.stores_done)
         hold(warp, done, _MEMBAR)
     elif action == Action.INVALIDATE:
         l1.invalidate(run, sm)
@@ -87,13 +89,20 @@ def _perform_asynchronous(run: Run, sm: Sm, warp: Warp, op: Op, start: int) -> N
 @hot
 def _load_constant(run: Run, sm: Sm, warp: Warp, op: Op, start: int) -> int:
     """The argument is the address, where no register indexes the bank."""
-    replays = max(tape.passes_of(payload.value(run, warp)) - 1, 0)
-    ready = start
-    if run.chip.grid.code_lines and payload.length(run, warp):
-        ready = fetch.indexed_constants(run, sm, warp, start)
-    elif run.chip.grid.code_lines:
-        ready = max(start, fetch.constant(run, sm, op.argument, start))
-    return ready + replays * run.chip.spec.fetch.constant_replay
+    if payload.length(run, warp):
+        return fetch.indexed_constants(run, sm, warp, start)
+    return max(start, fetch.constant(run, sm, op.argument, start))
+
+
+@hot
+def _fence_latency(chip: Chip, sm: Sm, start: int) -> int:
+    """For a fence that is wider than the block. Only a few travel together."""
+    memory = chip.spec.memory
+    if start >= sm.fences_until:
+        sm.fences, sm.fences_until = 0, start + memory.fence_latency
+    sm.fences += 1
+    is_crowded = sm.fences > chip.spec.sm.partitions
+    return memory.fence_latency + (memory.crowded_fence_latency if is_crowded else 0)
 
 
 @hot

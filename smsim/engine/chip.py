@@ -2,11 +2,13 @@
 
 from smsim.engine import dispatch, dram, fetch
 from smsim.engine.scheduler import run_sm
-from smsim.engine.state import DEADLOCKED, FINISHED, HUNGRY, LOG, NEVER, PAUSED, Run
+from smsim.engine.state import DEADLOCKED, FINISHED, HUNGRY, LOG, NEVER, PAUSED, Chip, Run
 from smsim.jit import entry, hot
 
 STRETCH = 64
 """How far the SMs' clocks may differ. It is well below the latency of anything between them."""
+_POWER_CYCLES = 2048
+"""The tensor load is an average over about this long."""
 
 
 @entry
@@ -39,6 +41,7 @@ def _run_stretch(run: Run, soonest: int) -> int:
     chip, work = run.chip, 1
     if soonest >= chip.now + STRETCH:
         dram.update_load(chip, soonest - chip.now)
+        _update_clock(chip, soonest - chip.now)
         chip.now = soonest
     until, count = chip.now + STRETCH, len(run.sms)
     for turn in range(count):  # a different SM goes first each time
@@ -48,3 +51,14 @@ def _run_stretch(run: Run, soonest: int) -> int:
             run_sm(run, sm, until)
             work += sm.instructions
     return work
+
+
+@hot
+def _update_clock(chip: Chip, elapsed: int) -> None:
+    """Power limits slow the SMs under tensor load, so memory takes fewer of their cycles."""
+    memory, spec = chip.memory, chip.spec.chip
+    if chip.tensor_units:
+        work = (chip.busy[chip.tensor_pipe] - memory.counted_tensor) / chip.tensor_units
+        memory.counted_tensor = chip.busy[chip.tensor_pipe]
+        memory.tensor_load = (memory.tensor_load * _POWER_CYCLES + work) / (_POWER_CYCLES + elapsed)
+        memory.pace = 1 - spec.droop * min(memory.tensor_load / spec.droop_load, 1.0)

@@ -36,7 +36,8 @@ def read(chip: Chip, line: int, sectors: int, when: int) -> int:
     phase = (start / dram.refresh_period + (group + 0.5) / dram.refresh_groups) % 1
     refresh = dram.refresh_cycles if phase < dram.refresh_share else 0
     queueing = chip.memory.load_latency * scatter_over(line >> 1, 256) / 128
-    return start + refresh + int(queueing) + dram.latency
+    latency = dram.latency * (1 + dram.latency_spread * (scatter_over(~line, 257) / 128 - 1))
+    return start + int((latency + refresh + queueing) * chip.memory.pace)
 
 
 @helper
@@ -54,7 +55,7 @@ def _transfer(chip: Chip, line: int, size: int) -> int:
     cost = size if memory.open_rows[bank] == row else size + chip.spec.dram.row_cost_bytes
     memory.open_rows[bank] = row
     start = max(memory.channel_free[channel], chip.now)
-    memory.channel_free[channel] = start + cost * memory.byte_cycles * memory.slowdown
+    memory.channel_free[channel] = start + cost * memory.byte_cycles * memory.slowdown * memory.pace
     count_at(chip.records, DRAM_SERIES, int(start), size)
     return int(start) + chip.lead
 

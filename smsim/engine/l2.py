@@ -28,6 +28,8 @@ from smsim.workload import tape
 
 BEAT_BYTES = 64
 """A slice reads this much at a time, or writes one whole sector."""
+_SLICE_SHIFT = 2
+_TLB_SHIFT = 14
 _PERSISTING = 1 << 48
 
 
@@ -36,7 +38,9 @@ def read(run: Run, sm: Sm, line: int, sectors: int, level: int, when: int) -> in
     """Returns when the sectors reach the SM. `level` can force a hit or a miss."""
     chip = run.chip
     chip.lead = max(sm.now - chip.now, 0)
-    beats = count_bits((sectors | sectors >> 1) & 5) * _share_to_pay(chip, sm, line, when)
+    when = _translated(chip, sm, line, when)
+    share = _share_to_pay(chip, sm, line, when)
+    beats = count_bits((sectors | sectors >> 1) & 5) * share
     gpc = chip.gpcs[sm.gpc]
     start = max(gpc.link_free, chip.now)
     gpc.link_free = start + beats * BEAT_BYTES / chip.spec.l2.gpc_bytes_per_cycle
@@ -171,28 +175,40 @@ def _write_back(chip: Chip, lines: Set, way: int) -> int:
 
 
 @hot
+def _translated(chip: Chip, sm: Sm, line: int, when: int) -> int:
+    """Only a real launch starts with empty TLBs."""
+    gpc, page = chip.gpcs[sm.gpc], (line >> _TLB_SHIFT) + 1
+    entry = page % len(gpc.pages)
+    if gpc.pages[entry] != page and chip.grid.code_lines:
+        gpc.pages[entry], gpc.page_known[entry] = page, when + chip.spec.memory.tlb_latency
+    return int(max(when, gpc.page_known[entry]))
+
+
+@hot
 def _share_to_pay(chip: Chip, sm: Sm, line: int, when: int) -> float:
     gpc, entry = chip.gpcs[sm.gpc], spread_over(line, MERGE_ENTRIES)
     if gpc.recent_lines[entry] == line and when < gpc.recent_until[entry]:
         return chip.spec.l2.merged_share
     gpc.recent_lines[entry] = line
-    gpc.recent_until[entry] = max(when, int(gpc.link_free)) + chip.spec.l2.latency
+    gpc.recent_until[entry] = max(when, int(gpc.link_free)) + chip.spec.l2.merge_cycles
     return 1.0
 
 
 @hot
 def _take_slice(chip: Chip, side: int, line: int, cycles: float) -> int:
     memory = chip.memory
-    which = side * memory.slices + spread_over(line, memory.slices)
+    which = side * memory.slices + spread_over(line >> _SLICE_SHIFT, memory.slices)
     start = max(memory.slice_free[which], chip.now)
-    memory.slice_free[which] = start + cycles
+    memory.slice_free[which] = start + cycles * memory.pace
     return int(start) + chip.lead
 
 
 @hot
 def _latency(chip: Chip, sm: Sm, line: int) -> int:
-    distance = scatter_over(line >> 2 ^ sm.gpc, 257) / 128 - 1
-    return int(chip.spec.l2.latency * (1 + distance * chip.spec.l2.latency_spread))
+    distance = scatter_over(line ^ sm.gpc, 257) / 128 - 1
+    return int(
+        chip.spec.l2.latency * (1 + distance * chip.spec.l2.latency_spread) * chip.memory.pace
+    )
 
 
 @hot

@@ -1,7 +1,8 @@
 """Loads, stores, atomics and `cp.async`: what they cost the data array, and where they go."""
 
 from smsim.engine import l1, l2, payload
-from smsim.engine.state import Op, Run, Sm, Warp
+from smsim.engine.cache import spread_over
+from smsim.engine.state import Chip, Op, Run, Sm, Warp
 from smsim.isa import Action, Space
 from smsim.jit import helper, hot
 from smsim.jit.bits import count_bits
@@ -34,11 +35,14 @@ def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int, cycles: int) -> in
     spec, access = run.chip.spec, payload.value(run, warp)
     space = tape.space_of(access)
     sm.array_backlog = max(sm.array_backlog, sm.now) + cycles
-    latency = op.latency + (cycles - op.cycles) * spec.shared.pass_latency
+    latency = op.latency + (cycles - op.cycles) * op.pass_latency
     if space == _SHARED:
         done = start + latency
     elif space == _REMOTE:
-        done = start + latency + spec.asynchronous.remote_latency
+        size = cycles * tape.LINE_BYTES * (2 if op.action == _ATOMIC else 1)
+        leaves = cross_to_peer(run.chip, sm, size, start)
+        sm.unit_free[op.unit] = max(sm.unit_free[op.unit], leaves - spec.l1.write_slack)
+        done = leaves + op.latency + spec.asynchronous.remote_latency
     else:
         done = _through_l1(run, sm, warp, op, start, latency)
     if op.action == _STORE or op.action == _REDUCE:
@@ -48,6 +52,15 @@ def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int, cycles: int) -> in
         warp.copies_done = max(warp.copies_done, done)
         return start + cycles
     return done
+
+
+@hot
+def cross_to_peer(chip: Chip, sm: Sm, size: int, when: int) -> int:
+    """Returns when `size` bytes have gone over the link between the SMs of a cluster."""
+    sm.remote_free = (
+        max(sm.remote_free, when) + size / chip.spec.asynchronous.remote_bytes_per_cycle
+    )
+    return int(sm.remote_free)
 
 
 @helper
@@ -106,7 +119,18 @@ def _store(
         l1.keep_written(run, sm, warp, line, sectors, when)
     beats = 4 if tape.space_of(access) == _LOCAL else count_bits(sectors) + is_partial
     leaves = l1.send(run, sm, beats, when)
+    entry = spread_over(line, len(sm.written_lines))
+    if (
+        is_partial
+        and sm.written_lines[entry] == line << 4 | sectors
+        and leaves < sm.written_until[entry]
+    ):
+        return max(when, leaves - spec.l1.write_slack), sm.written_until[entry]  # they join up
     taken = l2.write(run, sm, line, sectors, access, leaves)
+    sm.written_lines[entry], sm.written_until[entry] = (
+        line << 4 | sectors,
+        taken + spec.l1.combine_cycles,
+    )
     return max(when, taken - spec.l1.write_slack), taken + spec.l2.latency
 
 

@@ -89,7 +89,9 @@ def _timing(instruction: Instruction, machine: Machine) -> dict[str, int]:
         "unit": names.index(unit_name),
         "cycles": cycles,
         "latency": 1 if machine.ideal.dependencies and not is_long else latency,
-        "stall": _stall(instruction, machine),
+        "pass_latency": spec.pass_latency,
+        "issue_cycles": spec.issue_cycles,
+        "stall": _stall(instruction, machine, spec.added_stall),
         "hold": spec.hold,
         "policy_pipe": Pipe.named(spec.pipe),
         "loads": is_long and action in (Action.LOAD, Action.COPY),
@@ -123,11 +125,11 @@ def _way_in(instruction: Instruction, machine: Machine, pipe: str, cycles: int) 
     return state.EITHER_UNIT, gate
 
 
-def _stall(instruction: Instruction, machine: Machine) -> int:
+def _stall(instruction: Instruction, machine: Machine, added: int) -> int:
     control = instruction.control
     if control is None or machine.ideal.dependencies:
         return max(1, machine.branch.not_taken) if instruction.action is Action.BRANCH else 1
-    return max(control.stall, 2 if control.yields else 1)
+    return max(control.stall, 2 if control.yields else 1) + added
 
 
 def _barrier_waits(

@@ -8,12 +8,14 @@ from smsim.jit import hot
 def read_operands(chip: Chip, part: Partition, op: Op, slot: int, now: int) -> int:
     """Returns the cycles for which the reads hold up the scheduler.
 
-    Each bank gives one operand a cycle, and may fall a little behind. What the reuse cache holds
+    Each bank gives one operand a cycle, and reads wait for earlier ones. What the reuse cache holds
     is known from the code, provided that no other warp has issued in between.
     """
     is_warm = 1 if part.reuse_owner == slot else 0
     part.reuse_owner = slot
-    even = max(part.bank_free[0], now) + op.bank_reads[is_warm, 0]
-    odd = max(part.bank_free[1], now) + op.bank_reads[is_warm, 1]
-    part.bank_free[0], part.bank_free[1] = even, odd
-    return int(max(max(even, odd) - now - 1 - chip.spec.registers.read_slack, 0))
+    start = now
+    for bank in range(2):
+        reads = op.bank_reads[is_warm, bank]
+        start = max(start, part.bank_free[bank] if reads else 0)
+        part.bank_free[bank] = max(part.bank_free[bank], now) + reads
+    return int(max(start - now - chip.spec.registers.read_slack, 0))

@@ -1,6 +1,6 @@
 """An SM's warp schedulers: who is ready, whom the policy picks, and the issue itself."""
 
-from smsim.engine import actions, barriers, lsu, pipes
+from smsim.engine import actions, barriers, lsu, payload, pipes
 from smsim.engine.accounting import NOT_SELECTED, SELECTED, charge, count_at, count_busy, log_issue
 from smsim.engine.parking import hold, unsettle
 from smsim.engine.regfile import read_operands
@@ -94,14 +94,20 @@ def _issue(run: Run, sm: Sm, part: Partition, warp: Warp, now: int) -> None:
     lag = read_operands(chip, part, op, warp.slot, now)
     part.issued_in_turn = part.issued_in_turn + 1 if part.turn == now else 1
     part.turn = now
-    part.opens = now if part.issued_in_turn < chip.spec.sm.issue_width else now + 1 + lag
+    part.opens = (
+        now if part.issued_in_turn < chip.spec.sm.issue_width else now + op.issue_cycles + lag
+    )
     warp.wait_until = now + op.stall
     warp.held_until, warp.held_for = warp.wait_until + lag, _DISPATCH
     if op.hold or warp.header & (tape.TAKEN | tape.DIVERGED):
         _branch(chip, part, warp, op, now)
 
     is_access = op.least_passes > 0 and warp.header & tape.HAS_PAYLOAD != 0
-    cycles = lsu.array_cycles(run, warp, op) if is_access else op.cycles
+    cycles = op.cycles
+    if is_access:
+        cycles = lsu.array_cycles(run, warp, op)
+    elif op.pass_latency:
+        cycles *= max(tape.passes_of(payload.value(run, warp)), 1)
     taken = start = sent = now
     if op.entry == QUEUED:
         taken, start = pipes.enqueue(chip, sm, part, op, now, cycles)

@@ -28,12 +28,15 @@ def new_chip(machine: Machine, persisting: tuple[int, int] | None) -> tuple[Any,
     rates, bits = tensor_tables(machine)
     chip.tensor_rates[:] = 1
     chip.tensor_rates[: len(rates)], chip.tensor_bits[: len(bits)] = rates, bits
+    if "tensor" in machine.pipes:
+        chip["tensor_pipe"] = list(machine.pipes).index("tensor")
+        chip["tensor_units"] = machine.units("tensor") * machine.chip.sms
     memory = chip.memory
     memory["sets"] = _sets(l2.size_kb * 1024 // l2.partitions, l2.ways)
     memory["slices"] = l2.slices // l2.partitions
     memory["beat_cycles"] = BEAT_BYTES * memory["slices"] * l2.partitions / l2.bytes_per_cycle
     memory["byte_cycles"] = machine.dram.channels / machine.dram_bytes_per_cycle
-    memory["slowdown"] = 1
+    memory["slowdown"] = memory["pace"] = 1
     if persisting:
         start, size = persisting
         memory["persisting_from"] = start // tape.LINE_BYTES & tape.LINE_MASK

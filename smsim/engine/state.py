@@ -70,6 +70,8 @@ class Op(Record):
     gate: int
     cycles: int
     latency: int
+    pass_latency: int
+    issue_cycles: int
     stall: int
     hold: int
     awaits_barrier: bool
@@ -251,6 +253,9 @@ class Sm(Record):
     array_backlog: float
     tma_free: float
     tensor_free: float
+    remote_free: float
+    fences: int
+    fences_until: int
     free_columns: int
     invalidated: int
     l1: Cache
@@ -263,6 +268,9 @@ class Sm(Record):
     seen: SmView
     warps: Annotated[list[Warp], MAX_WARPS]
     blocks: Annotated[list[Block], MAX_WARPS]
+    written_lines: Annotated[Ints, 256]
+    written_until: Annotated[Ints, 256]
+    """Partly written sectors that are on their way to L2."""
     lost: Annotated[Ints, MAX_WARPS, 64]
     """For each warp, lines that it brought to L1 and that others pushed out."""
     mbarriers: Annotated[list[Mbarrier], MBARRIERS]
@@ -271,6 +279,8 @@ class Sm(Record):
 class Gpc(Record):
     link_free: float
     code: Cache
+    pages: Annotated[Ints, 4096]
+    page_known: Annotated[Ints, 4096]
     recent_lines: Annotated[Ints, MERGE_ENTRIES]
     recent_until: Annotated[Ints, MERGE_ENTRIES]
 
@@ -297,6 +307,10 @@ class Memory(Record):
     read_rate: float
     write_rate: float
     """Recent shares of DRAM's bandwidth."""
+    tensor_load: float
+    counted_tensor: int
+    pace: float
+    """The SM's clock as a share of its highest, which is what memory's times shrink to."""
     load_latency: float
     slowdown: float
     counted_reads: int
@@ -386,6 +400,8 @@ class Chip(Record):
     faulty_partition: int
     faulty_ready: int
     policy: int
+    tensor_pipe: int
+    tensor_units: int
     clock: int
     """Counts cache accesses, for replacement."""
     spec: Spec

@@ -26,7 +26,7 @@ def group_product(chip: Chip, sm: Sm, warp: Warp, op: Op) -> int:
     Returns when its sums can be used.
     """
     part, tensor = sm.partitions[warp.partition], chip.spec.tensor
-    reading = op.argument / chip.spec.shared.bytes_per_cycle
+    reading = op.argument / chip.spec.shared.bytes_per_cycle + tensor.operand_cycles
     sm.array_backlog = max(sm.array_backlog, sm.now) + reading / WARPGROUP
     start = max(part.tensor_free, sm.now)
     cycles = max(op.cycles, int(reading), tensor.async_interval)

@@ -1,9 +1,9 @@
 """The tensor memory accelerator: bulk copies that run line by line, beside the warps."""
 
-from smsim.engine import l1, l2, mbarriers, payload
+from smsim.engine import l1, l2, lsu, mbarriers, payload
 from smsim.engine.accounting import spread
 from smsim.engine.state import Op, Run, Sm, Warp
-from smsim.isa import Action
+from smsim.isa import Action, Space
 from smsim.jit import helper, hot
 from smsim.jit.bits import count_bits
 from smsim.workload import tape
@@ -21,12 +21,14 @@ def copy(run: Run, sm: Sm, warp: Warp, op: Op, start: int) -> None:
     size = payload.word(run, warp, head + 2)
     sm.tma_free = began = max(sm.tma_free, start)
     done = _move_rectangles(run, sm, warp, op, access)
+    if tape.space_of(access) == Space.REMOTE:
+        done = lsu.cross_to_peer(chip, sm, size, int(began))
     sm.tma_free = max(sm.tma_free, began + size / spec.tma_bytes_per_cycle)
     chip.busy[op.pipe] += int(sm.tma_free - began)
     spread(chip.records, op.pipe, int(began), int(sm.tma_free - began), 1)
     if op.action == _PREFETCH:
         return
-    sm.array_backlog = max(sm.array_backlog, sm.now) + size / chip.spec.shared.bytes_per_cycle
+    sm.array_backlog = max(sm.array_backlog, sm.now) + size / spec.shared_bytes_per_cycle
     done = max(done, int(sm.tma_free)) + spec.tma_latency
     warp.drained = max(warp.drained, done)
     if op.action == _STORE:

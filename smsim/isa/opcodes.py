@@ -22,6 +22,7 @@ class Action(IntEnum):
     COPY_COMMIT = auto()
     COPY_ARRIVE = auto()  # arrives on an mbarrier once the warp's copies have landed
     CONSTANT_LOAD = auto()
+    MATCH = auto()
     COUNTER_WAIT = auto()
     BARRIER = auto()
     BARRIER_ARRIVE = auto()
@@ -91,6 +92,7 @@ _TABLE: dict[str, Behaviour] = {
     "MOVM": Behaviour("shuffle"),
     "SHFL": Behaviour("shuffle"),
     "MATCH": Behaviour("match"),
+    "MATCH.ANY": Behaviour("match", _A.MATCH),
     "REDUX CREDUX": Behaviour("redux", feature="redux"),
     "S2R B2R R2B GETLMEMBASE SETLMEMBASE SETCTAID QSPC": Behaviour("special"),
     "S2UR": Behaviour("special_uniform"),
@@ -137,7 +139,7 @@ _TABLE: dict[str, Behaviour] = {
     "CCTL.PF1 CCTL.PF2 CCTL.E.PF1 CCTL.E.PF2": Behaviour("global", _A.PREFETCH),
     "MEMBAR": Behaviour("fence", _A.FENCE),
     "FENCE": Behaviour("proxy_fence"),
-    "LDGSTS": Behaviour("global", _A.COPY, "cp_async"),
+    "LDGSTS": Behaviour("copy", _A.COPY, "cp_async"),
     "LDGDEPBAR": Behaviour("global", _A.COPY_COMMIT, "cp_async", counter=("SB", 0)),
     "ARRIVES": Behaviour("mbarrier", _A.COPY_ARRIVE, "cp_async"),
     "SYNCS.EXCH": Behaviour("mbarrier", _A.MBARRIER_INIT, "mbarrier"),

@@ -49,6 +49,9 @@ class Chip(Section):
     clock_mhz: Rate
     tensor_clock_mhz: Rate
     """The clock at which the vendor quotes tensor peaks."""
+    droop: Annotated[float, Field(ge=0, le=0.9)] = 0.0
+    droop_load: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """The share by which the SM's clock falls once the chip's tensor cores are this busy."""
     start_cycles: Cycles
     """From a launch's first block reaching an SM to its first instruction fetch."""
     block_gap: Cycles
@@ -110,6 +113,12 @@ class TimingClass(Section):
     """How many times it goes through the pipe. With none, it only takes an issue slot."""
     first_unit_only: bool = False
     all_units: bool = False
+    pass_latency: Cycles = 0
+    """Added for each further pass that conflicts, addresses or values make an instruction take."""
+    issue_cycles: Latency = 1
+    """For which it keeps its scheduler from issuing anything else."""
+    added_stall: Cycles = 0
+    """What the hardware adds to the stall count of compiled code."""
     hold: Cycles = 0
     """The least time until the warp issues again."""
     scoreboard: Literal["wait", "short", "long"] = "wait"
@@ -160,15 +169,18 @@ class Fetch(Section):
     preload_cycles: Cycles
     """From the start of the first block until that is there."""
     constant_line_bytes: Literal[32, 64, 128, 256]
-    constant_replay: Cycles
-    """Added for each further address that the lanes of a constant load ask for."""
 
 
 class Tensor(Section):
     fma_per_cycle: dict[str, Rate]
     """Dense multiply-adds per SM, by input format."""
-    sync_efficiency: Annotated[float, Field(gt=0.001, le=1)] = 1.0
-    """The share of that rate which `mma.sync` reaches."""
+    fragment_cycles: Annotated[int, Field(ge=0, le=64)] = 0
+    """`mma.sync` takes at least this for each register of A and B."""
+    sync_interval: Latency = 1
+    sync_rows: Count = 1
+    """The least cycles that `mma.sync` takes, and the least rows that it is charged for."""
+    operand_cycles: Cycles = 0
+    """What an asynchronous product takes of shared memory beyond its bytes."""
     async_latency: Cycles = 0
     """From the end of an asynchronous product to the release of whoever waits for it."""
     async_queue: Annotated[int, Field(ge=1, le=MAX_QUEUE)] = 1
@@ -185,9 +197,7 @@ class Shared(Section):
     """Added to each block."""
     unit_bytes: Count
     bytes_per_cycle: Rate
-    """As the tensor cores and TMA see it."""
-    pass_latency: Cycles
-    """What each pass after the first adds to an access's latency."""
+    """As the tensor cores see it."""
 
 
 class L1(Section):
@@ -202,6 +212,8 @@ class L1(Section):
     read_bytes_per_cycle: Rate
     """From L2 to one SM."""
     write_bytes_per_cycle: Rate
+    combine_cycles: Cycles
+    """For which a partly written sector can take in further writes on its way to L2."""
     write_slack: Cycles
     """How far writes may lag behind before they hold up the accesses that follow."""
 
@@ -217,8 +229,9 @@ class L2(Section):
     """Reads, over all slices. Writes take twice as long."""
     gpc_bytes_per_cycle: Rate
     """Reads, to the SMs of one GPC."""
+    merge_cycles: Cycles
     merged_share: Share
-    """What a read costs while the same line is on its way to another SM of the GPC."""
+    """What a read costs within `merge_cycles` of another in the GPC that is for the same line."""
     latency: Cycles
     """What a hit in the SM's own partition adds to an L1 hit, on average."""
     latency_spread: Share
@@ -243,6 +256,8 @@ class Dram(Section):
     """The share of time that an even mix of reads and writes adds."""
     latency: Cycles
     """What an idle DRAM adds to an L2 hit."""
+    latency_spread: Share
+    """The share by which single reads differ from that, either way."""
     queue_latency: Cycles
     """What a half-loaded DRAM adds to that, on average. It grows as load / (1 - load)."""
     refresh_period: Latency
@@ -259,6 +274,10 @@ class Memory(Section):
     """Above zero, every global access takes this long, and there are no caches."""
     fence_latency: Cycles
     """The least that a fence wider than the block adds. It also waits for the warp's stores."""
+    crowded_fence_latency: Cycles = 0
+    """Added to that while each partition already has one on its way."""
+    tlb_latency: Cycles = 0
+    """What a GPC's first access to each 2 MB adds."""
 
 
 class Async(Section):
@@ -271,6 +290,9 @@ class Async(Section):
     cluster_barrier_latency: Cycles = 0
     remote_latency: Cycles = 0
     """What reaching another block's shared memory adds."""
+    remote_bytes_per_cycle: Rate = 32.0
+    shared_bytes_per_cycle: Rate = 128.0
+    """At which TMA's traffic takes up shared memory."""
     max_cluster: Annotated[int, Field(ge=1, le=16)] = 1
 
 

@@ -20,10 +20,17 @@ def timing_of(instruction: Instruction, machine: Machine) -> Timing:
     name = _class_of(instruction, machine)
     spec = machine.classes[name]
     if instruction.mma and instruction.action is Action.COMPUTE:
-        rate = tensor_rate(instruction, instruction.mma, machine) * machine.tensor.sync_efficiency
-        cycles = max(1, round(instruction.mma.multiply_adds * machine.sm.partitions / rate))
+        cycles = _product_cycles(instruction, instruction.mma, machine)
         return Timing(spec, cycles, spec.latency + cycles)
     return Timing(spec, spec.passes * machine.interval(spec.pipe), spec.latency)
+
+
+def _product_cycles(instruction: Instruction, mma: Mma, machine: Machine) -> int:
+    tensor = machine.tensor
+    work = mma.multiply_adds * max(1, tensor.sync_rows / mma.m) * machine.sm.partitions
+    fragments = (mma.a_bytes + mma.b_bytes) // (4 * machine.sm.warp_size)
+    math = round(work / tensor_rate(instruction, mma, machine))
+    return max(math, fragments * tensor.fragment_cycles, tensor.sync_interval)
 
 
 def tensor_rate(instruction: Instruction, mma: Mma, machine: Machine) -> float:

@@ -61,7 +61,7 @@ def _with_compiled_callees(
     parts += [marshal.dumps(code, 2), _fingerprint(function.__defaults__)]
     parts += [_fingerprint(cell.cell_contents) for cell in function.__closure__ or ()]
     for name in sorted(_global_names(code) & scope.keys()):
-        if isinstance(scope[name], FunctionType) and not _is_stable(scope[name].__module__):
+        if isinstance(scope[name], FunctionType) and not _is_library(scope[name], function):
             scope[name] = _with_compiled_callees(scope[name], done, parts)
         else:
             parts.append(_fingerprint(scope[name]))
@@ -83,6 +83,10 @@ def _fingerprint(value: object) -> bytes | None:
         return None if None in members else repr(members).encode()
     module = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
     return f"{module} {getattr(value, '__name__', '')}".encode() if _is_stable(module) else None
+
+
+def _is_library(callee: FunctionType, caller: FunctionType) -> bool:
+    return callee.__module__ != caller.__module__ and _is_stable(callee.__module__)
 
 
 def _is_stable(module: str | None) -> bool:

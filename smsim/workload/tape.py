@@ -15,6 +15,7 @@ LOAD STORE ATOMIC    `access_value`     [walk] lines. Shared memory needs no lin
 REDUCE PREFETCH COPY                    For COPY, passes are those of the shared side
 CONSTANT_LOAD        `access_value`     lines of `bank << 16 | offset`; passes = distinct addresses.
                                         Only where a register indexes the bank
+MATCH                `access_value`     None; passes = different values
 BARRIER (_ARRIVE)    barrier number     threads expected, 0 for the whole block
 SLEEP                                   nanoseconds
 MBARRIER_INIT                           (mbarrier, arrivals per phase), once or more

@@ -76,6 +76,9 @@ def _shuffle(b: Builder) -> None:
 @means("MATCH", "ANY ALL U64")
 def _match(b: Builder) -> None:
     alike = b.emit(Code.MATCH, b.raw(0))
+    if b.has("ANY"):
+        is_first = b.compare(alike & (1 << b.special(Special.LANE)) - 1, EQUAL, 0)
+        b.emit_with(Code.NOTE, b.emit(Code.COUNT_BITS, b.emit(Code.BALLOT, is_first)))
     is_all = b.compare(alike, EQUAL, b.emit(Code.BALLOT, 1))
     b.write(alike * is_all if b.has("ALL") else alike)
     b.write_flag(0, is_all)
