@@ -40,6 +40,8 @@ def constant(run: Run, sm: Sm, address: int, when: int) -> int:
         return int(lines.filled[way])
     if address >> _BANK_SHIFT:
         when = _from_gpc(run, sm, payload.CONSTANT_REGION + address // tape.LINE_BYTES, when)
+    else:
+        when = max(when, run.chip.grid.started + fetch.parameter_cycles)
     return _keep(run, sm.constants, line, when + fetch.gpc_latency)
 
 
@@ -60,6 +62,7 @@ def indexed_constants(run: Run, sm: Sm, warp: Warp, when: int) -> int:
 def preload(run: Run, now: int) -> None:
     """What a launch does before its first block."""
     chip, fetch = run.chip, run.chip.spec.fetch
+    chip.grid.started = now
     for gpc in range(len(chip.gpcs)):
         count = min(chip.grid.code_lines, fetch.preloaded_kb * 1024 // tape.LINE_BYTES)
         for line in range(1, count + 1 if chip.gpcs[gpc].code.sets else 0):

@@ -43,11 +43,10 @@ def read(run: Run, sm: Sm, warp: Warp, line: int, sectors: int, when: int) -> tu
 
 @helper
 def fetch(run: Run, sm: Sm, line: int, sectors: int, level: int, when: int) -> int:
-    """Read from L2. The port takes at most one request a cycle."""
-    start = max(sm.read_free, when)
+    """Read from L2. The request goes out in turn with the writes."""
+    start = max(sm.read_free, send(run, sm, 1, when))
     size = count_bits(sectors) * tape.SECTOR_BYTES
-    rate = run.chip.spec.l1.read_bytes_per_cycle
-    sm.read_free = start + max(size / rate, min(1.0, tape.LINE_BYTES / rate))
+    sm.read_free = start + size / run.chip.spec.l1.read_bytes_per_cycle
     return l2.read(run, sm, line, sectors, level, int(start))
 
 

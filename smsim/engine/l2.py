@@ -93,7 +93,7 @@ def update(run: Run, sm: Sm, line: int, sectors: int, cycles: float, when: int) 
     when = max(when, _take_slice(chip, home, line, cycles))
     _count(chip, sectors, when)
     lines = _set_of(run, home, line)
-    done = _read_at_home(chip, lines, line, sectors, when) + int(cycles)
+    done = _read_at_home(run, home, line, sectors, when) + int(cycles)
     when = max(when, _make_dirty(chip, lines, find(lines, line), sectors))
     return when, done + _latency(chip, sm, line) + (
         chip.spec.l2.far_latency if home != sm.side else 0
@@ -105,28 +105,31 @@ def _read_through(run: Run, side: int, line: int, sectors: int, when: int) -> in
     chip = run.chip
     home, near = _home(chip, side, line), _set_of(run, side, line)
     if home == side:
-        return _read_at_home(chip, near, line, sectors, when)
+        return _read_at_home(run, home, line, sectors, when)
     way, when = _claim(chip, near, line, when)
     missing, done = sectors & ~near.states[way], max(when, arrival(near, way, sectors))
     chip.traffic.l2_hits += count_bits(sectors ^ missing)
     if missing:
         cycles = count_bits((missing | missing >> 1) & 5) * chip.memory.beat_cycles
         when = max(when, _take_slice(chip, home, line, cycles))
-        filled = _read_at_home(chip, _set_of(run, home, line), line, missing, when)
-        filled += chip.spec.l2.far_latency
+        filled = _read_at_home(run, home, line, missing, when)
+        filled += int(chip.spec.l2.far_latency * chip.memory.pace)
         expect(near, way, missing, chip.now, filled)
         done = max(done, filled)
     return done
 
 
 @helper
-def _read_at_home(chip: Chip, lines: Set, line: int, sectors: int, when: int) -> int:
+def _read_at_home(run: Run, home: int, line: int, sectors: int, when: int) -> int:
+    chip, lines = run.chip, _set_of(run, home, line)
     way, when = _claim(chip, lines, line, when)
     missing, done = sectors & ~lines.states[way], max(when, arrival(lines, way, sectors))
     chip.traffic.l2_hits += count_bits(sectors ^ missing)
     if missing:
         fetched = dram.whole_fetches(chip, missing) & ~lines.states[way]
         filled = dram.read(chip, line, fetched, when)
+        cycles = count_bits(fetched) * chip.spec.l2.fill_share * chip.memory.beat_cycles
+        _take_slice(chip, home, line, cycles)
         expect(lines, way, fetched, chip.now, filled)
         done = max(done, filled)
     return done

@@ -68,7 +68,7 @@ def _through_l1(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int) 
     chip, access = run.chip, payload.value(run, warp)
     first, end = payload.after_walk(access), payload.length(run, warp)
     offset = payload.line_offset(run, sm, warp, access)
-    is_fixed = chip.spec.memory.fixed_latency > 0
+    is_fixed, is_crowded = chip.spec.memory.fixed_latency > 0, tape.crowd_of(access) > 1
     moves_on, done, count = start, start, 0
     for position in range(first, end):
         word = payload.word(run, warp, position)
@@ -79,7 +79,7 @@ def _through_l1(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int) 
         if op.action == _STORE:
             moves_on, arrives = _store(run, sm, warp, line, sectors, access, moves_on)
         elif op.action == _ATOMIC or op.action == _REDUCE:
-            crowd = tape.crowd_of(access) if position == first else 1
+            crowd = max(tape.lanes_of(warp.header) // (end - first), 1) if is_crowded else 1
             moves_on, arrives = _update(run, sm, op, line, sectors, crowd, moves_on)
         else:
             moves_on, arrives = _load(run, sm, warp, op, line, sectors, access, moves_on)
@@ -115,7 +115,7 @@ def _store(
     run: Run, sm: Sm, warp: Warp, line: int, sectors: int, access: int, when: int
 ) -> tuple[int, int]:
     spec, is_partial = run.chip.spec, access & tape.PARTIAL != 0
-    if not is_partial:
+    if not is_partial or tape.space_of(access) == _LOCAL:
         l1.keep_written(run, sm, warp, line, sectors, when)
     beats = 4 if tape.space_of(access) == _LOCAL else count_bits(sectors) + is_partial
     leaves = l1.send(run, sm, beats, when)
@@ -138,7 +138,10 @@ def _store(
 def _update(
     run: Run, sm: Sm, op: Op, line: int, sectors: int, crowd: int, when: int
 ) -> tuple[int, int]:
-    """An atomic's argument says whether it is a floating-point one."""
+    """An atomic's argument says whether it is a floating-point one.
+
+    Once any two lanes share an address, the `crowd` of lanes in each line goes one by one.
+    """
     spec = run.chip.spec
     each = spec.l2.float_atomic_cycles if op.argument else spec.l2.atomic_cycles
     leaves = l1.send(run, sm, max(count_bits(sectors), crowd), when)

@@ -351,6 +351,7 @@ class Grid(Record):
     mbarriers: int
     mbarrier_count: int
     """Where among the links the offsets and arrivals of the initial mbarriers lie."""
+    started: int
     placed: int
     ended: int
     dispatch_free: float

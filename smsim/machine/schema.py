@@ -168,6 +168,8 @@ class Fetch(Section):
     """Code that a launch brings to each GPC."""
     preload_cycles: Cycles
     """From the start of the first block until that is there."""
+    parameter_cycles: Cycles
+    """The same for constant bank 0, which holds the parameters."""
     constant_line_bytes: Literal[32, 64, 128, 256]
 
 
@@ -238,6 +240,8 @@ class L2(Section):
     """The nearest and the farthest slice differ from that by this share."""
     far_latency: Cycles
     """What going on to another partition adds."""
+    fill_share: Share
+    """What a sector from DRAM costs its slice, as a share of a write."""
     dirty_share: Share
     """Beyond this share of a set, the oldest written line goes to DRAM."""
     atomic_cycles: Duration

@@ -33,6 +33,7 @@ def write_access(
     if space == _LOCAL:
         end = _write_local_lines(out, end, addresses, mask, width)
         passes = end - at - 1
+        value = tape.PARTIAL if mask != 0xFFFFFFFF or passes * 4 > max(width, 4) else 0
     elif mask == 0xFFFFFFFF and _is_one_aligned_run(addresses, width):
         passes = max(1, width >> 2)
         if space == _GLOBAL:
