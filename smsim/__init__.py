@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from smsim.errors import DeadlockError, InputError, SmsimError
 
 if TYPE_CHECKING:
+    from smsim.explanation import Explanation
     from smsim.inputs.builder import Trace
     from smsim.inputs.generators import generate
     from smsim.inputs.loader import load
@@ -17,27 +18,38 @@ if TYPE_CHECKING:
     from smsim.result import Result
     from smsim.simulation import simulate
     from smsim.study.compare import compare
+    from smsim.study.explain import explain
+    from smsim.study.sweep import sweep
+    from smsim.sweeps import Sweep
     from smsim.workload import Workload
 
 __version__ = "0.1.0"
 __all__ = [
     "DeadlockError",
+    "Explanation",
     "InputError",
     "Machine",
     "Result",
     "SmsimError",
+    "Sweep",
     "Trace",
     "Workload",
     "compare",
+    "explain",
     "generate",
     "load",
     "load_machine",
     "occupancy",
     "simulate",
+    "sweep",
 ]
 
 # Imported on first use, so that `smsim --help` loads neither NumPy nor numba.
 _HOMES = {
+    "Explanation": "explanation",
+    "Sweep": "sweeps",
+    "explain": "study.explain",
+    "sweep": "study.sweep",
     "Machine": "machine",
     "Result": "result",
     "Trace": "inputs.builder",

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from smsim.isa import Action, Instruction
+from smsim.isa import Action
+from smsim.isa.arithmetic import operations_of
 from smsim.machine import Machine, Occupancy, timing_of
 from smsim.result import (
     ABSENT,
@@ -29,9 +30,6 @@ from smsim.workload import Kernel
 Progress = Callable[[int, float | None], None]
 """Is told the warp instructions so far, and the share of the run that is done if that is known."""
 
-_OPERATIONS = {"FFMA": 2, "FFMA32I": 2, "FP32": 2, "FFMA2": 4, "FADD2": 2, "FMUL2": 2, "DFMA": 2}
-_OPERATIONS |= {"FP64": 2, "HFMA2": 4, "HADD2": 2, "HMUL2": 2}
-_OPERATIONS |= dict.fromkeys(("FADD", "FMUL", "FADD32I", "FMUL32I", "DADD", "DMUL"), 1)
 _WARPGROUP = 4
 
 
@@ -181,15 +179,9 @@ def _flops(profile: Profile, lanes: Counts, tensor_work: dict[str, int]) -> dict
             share = _WARPGROUP if instruction.action is Action.GROUP_MMA else 1
             work = 2 * instruction.mma.multiply_adds * executions // share
             flops[f"tensor_{instruction.mma.format}"] += work
-        elif instruction.opcode in _OPERATIONS:
-            flops[_precision(instruction)] += _OPERATIONS[instruction.opcode] * threads
+        elif operations := operations_of(instruction.opcode):
+            flops[operations[0]] += operations[1] * threads
     return {name: count for name, count in flops.items() if count}
-
-
-def _precision(instruction: Instruction) -> str:
-    if instruction.opcode == "FP64":
-        return "fp64"
-    return {"D": "fp64", "H": "fp16"}.get(instruction.opcode[0], "fp32")
 
 
 def _timeline(machine: Machine, counts: RunCounts, sms: int) -> Timeline:

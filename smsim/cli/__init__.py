@@ -13,15 +13,17 @@ import typer
 from smsim import __version__
 from smsim.cli.compare import compare
 from smsim.cli.examples import examples
+from smsim.cli.explain import explain
 from smsim.cli.generate import generate
 from smsim.cli.gpus import gpus
 from smsim.cli.occupancy import occupancy
 from smsim.cli.options import with_option_groups
 from smsim.cli.run import run
+from smsim.cli.sweep import sweep
 from smsim.cli.terminal import complain
 from smsim.errors import SmsimError
 
-_COMMANDS = (run, compare, occupancy, gpus, examples, generate)
+_COMMANDS = (run, compare, explain, sweep, occupancy, gpus, examples, generate)
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import smsim
-from smsim.cli.options import Json, listed
+from smsim.cli.options import Jobs, Json, listed
 from smsim.cli.outputs import Outputs
 from smsim.cli.setup import Input, Setup
 from smsim.cli.terminal import show_json, working, write
@@ -21,9 +21,7 @@ def compare(
         Option(metavar="A,B", help="Names or .py files. By default every built-in policy."),
     ] = None,
     json: Json = False,
-    jobs: Annotated[
-        int | None, Option(metavar="N", min=1, help="Runs at once. By default one for each core.")
-    ] = None,
+    jobs: Jobs = None,
 ) -> None:
     """Simulate one input under several scheduling policies."""
     outputs.check(path)

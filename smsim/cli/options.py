@@ -15,6 +15,9 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a machine key, such as pipes.sfu.lanes=32."),
 ]
+Jobs = Annotated[
+    int | None, Option(metavar="N", min=1, help="Runs at once. By default one for each core.")
+]
 Policy = Annotated[
     str,
     Option(metavar="NAME[:ARG]|FILE.py", help="How schedulers choose a warp, such as gto or lrr."),

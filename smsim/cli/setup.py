@@ -71,7 +71,7 @@ class Setup:
     def load_options(self) -> dict[str, Any]:
         """The keywords for `smsim.load` that were given."""
         settings = assignments("--set", self.settings)
-        parameters = {key: value for key, value in settings.items() if not is_machine_key(key)}
+        parameters = {key: value for key, value in settings.items() if key not in self.overrides()}
         options = {
             "parameters": parameters | assignments("--param", self.param) or None,
             "kernel": self.kernel,
@@ -99,10 +99,7 @@ class Setup:
         }
 
     def overrides(self) -> dict[str, str]:
+        from smsim.machine.loader import is_machine_key
+
         settings = assignments("--set", self.settings)
         return {key: value for key, value in settings.items() if is_machine_key(key)}
-
-
-def is_machine_key(key: str) -> bool:
-    """Any other key names a parameter of the trace."""
-    return "." in key or key.lower() in smsim.Machine.model_fields

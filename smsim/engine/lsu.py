@@ -21,7 +21,7 @@ def array_cycles(run: Run, warp: Warp, op: Op) -> int:
     if tape.space_of(access) == _SHARED or op.action == _COPY:
         run.chip.traffic.shared_passes += passes
         run.chip.traffic.bank_conflicts += max(passes - op.least_passes, 0)
-    lines = payload.length(run, warp) - payload.after_walk(access)
+    lines = payload.length(run, warp) - tape.after_walk(access)
     if lines > spec.l1.lines_per_cycle:
         passes = max(passes, -(-lines // spec.l1.lines_per_cycle))
     if op.action == _COPY and not op.bypasses:
@@ -35,7 +35,7 @@ def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int, cycles: int) -> in
     spec, access = run.chip.spec, payload.value(run, warp)
     space = tape.space_of(access)
     sm.array_backlog = max(sm.array_backlog, sm.now) + cycles
-    latency = op.latency + (cycles - op.cycles) * op.pass_latency
+    latency = op.latency + (cycles // max(op.cycles, 1) - 1) * op.pass_latency
     if space == _SHARED:
         done = start + latency
     elif space == _REMOTE:
@@ -66,7 +66,7 @@ def cross_to_peer(chip: Chip, sm: Sm, size: int, when: int) -> int:
 @helper
 def _through_l1(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int) -> int:
     chip, access = run.chip, payload.value(run, warp)
-    first, end = payload.after_walk(access), payload.length(run, warp)
+    first, end = tape.after_walk(access), payload.length(run, warp)
     offset = payload.line_offset(run, sm, warp, access)
     is_fixed, is_crowded = chip.spec.memory.fixed_latency > 0, tape.crowd_of(access) > 1
     moves_on, done, count = start, start, 0

@@ -35,12 +35,6 @@ def word(run: Run, warp: Warp, position: int) -> int:
     return signed(run.tape[warp.payload + 1 + position]) if position < length(run, warp) else 0
 
 
-@hot
-def after_walk(access: int) -> int:
-    """The position of the first word that is not part of a walk."""
-    return tape.WALK_WORDS if access & tape.WALKS else 0
-
-
 @helper
 def line_offset(run: Run, sm: Sm, warp: Warp, access: int) -> int:
     """What to add to the lines of an access to get their place among all lines."""

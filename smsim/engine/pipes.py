@@ -57,7 +57,9 @@ def enqueue(chip: Chip, sm: Sm, part: Partition, op: Op, now: int, cycles: int) 
         taken = start = leaves = max(leaves, part.unit_free[op.unit, 0])
         part.unit_free[op.unit, 0] = start + cycles
     part.bus_free = leaves + op.bus_cycles
-    shut_gate(chip, sm, part, op.unit, now, push(part.queues[op.unit], pipe.queue, leaves) + 1)
+    shut_gate(
+        chip, sm, part, op.unit, now, max(push(part.queues[op.unit], pipe.queue, leaves), now) + 1
+    )
     return taken, start
 
 

@@ -65,8 +65,12 @@ def _timing(instruction: Instruction, machine: Machine) -> dict[str, int]:
     action, names = instruction.action, list(machine.pipes)
     unit_name = machine.pipes[spec.pipe].shares or spec.pipe
     unit = machine.pipes[unit_name]
+    stall = _stall(instruction, machine, spec.added_stall)
+    is_ideal = spec.pipe in machine.ideal.pipes
+    if is_ideal:  # a compiler would not space instructions out for such a pipe
+        stall, cycles = 1 if stall <= cycles + spec.added_stall else stall, 0
     if machine.ideal.barriers and action in _BARRIERS:
-        action, cycles = Action.COMPUTE, 0
+        action, cycles, stall = Action.COMPUTE, 0, 1
     if action is Action.GROUP_MMA and instruction.mma:
         work = instruction.mma.multiply_adds * machine.sm.partitions / WARPGROUP
         cycles = max(1, round(work / tensor_rate(instruction, instruction.mma, machine)))
@@ -89,9 +93,9 @@ def _timing(instruction: Instruction, machine: Machine) -> dict[str, int]:
         "unit": names.index(unit_name),
         "cycles": cycles,
         "latency": 1 if machine.ideal.dependencies and not is_long else latency,
-        "pass_latency": spec.pass_latency,
-        "issue_cycles": spec.issue_cycles,
-        "stall": _stall(instruction, machine, spec.added_stall),
+        "pass_latency": 0 if is_ideal else spec.pass_latency,
+        "issue_cycles": 1 if is_ideal else spec.issue_cycles,
+        "stall": stall,
         "hold": spec.hold,
         "policy_pipe": Pipe.named(spec.pipe),
         "loads": is_long and action in (Action.LOAD, Action.COPY),

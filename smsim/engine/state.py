@@ -253,6 +253,7 @@ class Sm(Record):
     array_backlog: float
     tma_free: float
     tensor_free: float
+    tensor_done: int
     remote_free: float
     fences: int
     fences_until: int

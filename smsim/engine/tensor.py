@@ -38,22 +38,29 @@ def group_product(chip: Chip, sm: Sm, warp: Warp, op: Op) -> int:
 
 @helper
 def product(run: Run, sm: Sm, warp: Warp, op: Op) -> None:
-    """A tcgen05.mma. Each of the 128 lanes of tensor memory does one row, used or not."""
+    """A tcgen05.mma. It reads A first, and B as it multiplies; the next one reads meanwhile.
+
+    One SM always takes the time of 128 rows. A pair can spread 64 each over all its lanes.
+    """
     chip, flags = run.chip, payload.value(run, warp)
     blocks = 2 if flags & tape.MMA_PAIR else 1
     rows, columns = payload.word(run, warp, 0) // blocks, payload.word(run, warp, 1)
     depth, kind = payload.word(run, warp, 2), payload.word(run, warp, 3) & 15
     dense_depth = depth // 2 if flags & tape.MMA_SPARSE else depth
     chip.tensor_work[kind] += blocks * rows * columns * dense_depth
-    math = _TMEM_LANES * columns * dense_depth / chip.tensor_rates[kind]
-    elements = columns // blocks * depth + (0 if flags & tape.MMA_A_IN_TMEM else rows * dense_depth)
-    reading = elements * chip.tensor_bits[kind] / 8 / chip.spec.shared.bytes_per_cycle
+    math = max(rows, _TMEM_LANES // blocks) * columns * dense_depth / chip.tensor_rates[kind]
+    element_cycles = chip.tensor_bits[kind] / 8 / chip.spec.shared.bytes_per_cycle
+    reading_a = 0.0 if flags & tape.MMA_A_IN_TMEM else rows * dense_depth * element_cycles
+    reading = reading_a + columns // blocks * depth * element_cycles
+    reading += chip.spec.tensor.operand_cycles if blocks == 2 else 0
     for block in range(blocks):
-        rank = (sm.index + block) % chip.grid.cluster
-        peer = run.sms[first_of_cluster(chip, sm) + rank]
-        _take_tensor_cores(chip, peer, sm.now, math, reading)
+        peer = run.sms[first_of_cluster(chip, sm) + (sm.index + block) % chip.grid.cluster]
+        start = _take_tensor_cores(chip, peer, sm.now, math, reading)
         _count(chip, op, int(peer.tensor_free - math), int(math), chip.spec.sm.partitions)
-        sm.tensor_free = max(sm.tensor_free, peer.tensor_free)
+        done = max(peer.tensor_free, start + reading_a + math)
+        sm.tensor_done = max(
+            sm.tensor_done, int(done) + chip.spec.tensor.pair_latency * (blocks - 1)
+        )
     _queue(chip, sm, warp, int(sm.tensor_free))
     warp.drained = max(warp.drained, products_done(chip, sm))
 
@@ -67,7 +74,7 @@ def copy(chip: Chip, sm: Sm, warp: Warp, size: int) -> None:
 
 @hot
 def products_done(chip: Chip, sm: Sm) -> int:
-    return int(sm.tensor_free) + chip.spec.tensor.async_latency
+    return max(int(sm.tensor_free), sm.tensor_done) + chip.spec.tensor.async_latency
 
 
 @helper
@@ -92,10 +99,13 @@ def free(chip: Chip, sm: Sm, block: int, columns: int, when: int) -> None:
 
 
 @hot
-def _take_tensor_cores(chip: Chip, sm: Sm, now: int, math: float, reading: float) -> None:
+def _take_tensor_cores(chip: Chip, sm: Sm, now: int, math: float, reading: float) -> float:
+    """Returns the start."""
     sm.array_backlog = max(sm.array_backlog, now) + reading
     cycles = max(math, reading, chip.spec.tensor.async_interval)
-    sm.tensor_free = max(max(sm.tensor_free, now) + cycles, sm.array_backlog)
+    start = max(sm.tensor_free, now)
+    sm.tensor_free = max(start + cycles, sm.array_backlog)
+    return start
 
 
 @helper

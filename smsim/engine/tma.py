@@ -16,7 +16,7 @@ _STORE, _PREFETCH = int(Action.BULK_STORE), int(Action.BULK_PREFETCH)
 @helper
 def copy(run: Run, sm: Sm, warp: Warp, op: Op, start: int) -> None:
     chip, access = run.chip, payload.value(run, warp)
-    spec, head = chip.spec.asynchronous, payload.after_walk(access)
+    spec, head = chip.spec.asynchronous, tape.after_walk(access)
     barrier, ranks = payload.word(run, warp, head), payload.word(run, warp, head + 1)
     size = payload.word(run, warp, head + 2)
     sm.tma_free = began = max(sm.tma_free, start)
@@ -41,7 +41,7 @@ def copy(run: Run, sm: Sm, warp: Warp, op: Op, start: int) -> None:
 def _move_rectangles(run: Run, sm: Sm, warp: Warp, op: Op, access: int) -> int:
     """Returns when the last line has been read, or taken by L2."""
     offset, done = payload.line_offset(run, sm, warp, access), 0
-    first = payload.after_walk(access) + _HEAD_WORDS
+    first = tape.after_walk(access) + _HEAD_WORDS
     for at in range(first, payload.length(run, warp), _RECTANGLE_WORDS):
         width = payload.word(run, warp, at + 1) << _UNIT_SHIFT
         for row in range(payload.word(run, warp, at + 2)):

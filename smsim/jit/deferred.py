@@ -4,6 +4,7 @@ numba optimises every function together with all that it calls, and emits machin
 so a deep call tree is compiled many times over. Here each is only lowered to LLVM IR.
 """
 
+import pkgutil
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -37,6 +38,10 @@ class _Pipeline(compiler.Compiler):
 class _Deferred(registry.CPUDispatcher):
     def __call__(self, *args: Any) -> Any:
         return self.py_func(*args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, so that a user's policy which calls it can be sent to another machine."""
+        return pkgutil.resolve_name, (f"{self.py_func.__module__}:{self.py_func.__name__}",)
 
     def get_call_template(self, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
         """Compile once for all constant arguments, and not once for each."""

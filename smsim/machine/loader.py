@@ -24,6 +24,11 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in bundled("configs").glob("*.toml"))
 
 
+def is_machine_key(key: str) -> bool:
+    """Any other key names a parameter of a trace."""
+    return "." in key or key.lower() in Machine.model_fields
+
+
 def load_machine(gpu: Gpu = DEFAULT_GPU, overrides: Mapping[str, object] | None = None) -> Machine:
     """A preset by name, or a TOML file, with `overrides` such as `{"pipes.fp64.lanes": 8}`.
 

@@ -14,6 +14,9 @@ def peak_tflops(machine: Machine) -> dict[str, float]:
     for name in ("fp32", "fp64"):
         if name in machine.classes:
             peaks[name] = 2 * vector_fma_per_cycle(machine, name) * chip.clock_mhz
+    if "fp32_pair" in machine.classes:
+        paired = 4 * vector_fma_per_cycle(machine, "fp32_pair") * chip.clock_mhz
+        peaks["fp32"] = max(peaks.get("fp32", 0), paired)
     for name, rate in machine.tensor.fma_per_cycle.items():
         key = f"{name}_tensor" if name in ("fp32", "fp64") else name
         peaks[key] = 2 * rate * chip.tensor_clock_mhz

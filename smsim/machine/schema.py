@@ -107,8 +107,11 @@ class Pipe(Section):
 
 class TimingClass(Section):
     pipe: str
-    latency: Latency
-    """From the start in the pipe to the issue of an instruction that needs the result."""
+    latency: Cycles
+    """From the start in the pipe to the issue of an instruction that needs the result. A matrix
+    product adds its own time in the pipe."""
+    register_passes: Annotated[int, Field(ge=0, le=64)] = 0
+    """Passes for each further register that it moves, which add to its latency too."""
     passes: Annotated[int, Field(ge=0, le=1024)] = 1
     """How many times it goes through the pipe. With none, it only takes an issue slot."""
     first_unit_only: bool = False
@@ -182,12 +185,15 @@ class Tensor(Section):
     sync_rows: Count = 1
     """The least cycles that `mma.sync` takes, and the least rows that it is charged for."""
     operand_cycles: Cycles = 0
-    """What an asynchronous product takes of shared memory beyond its bytes."""
+    """What an asynchronous product takes of shared memory beyond its bytes. With tcgen05, only
+    a pair of SMs pays this."""
     async_latency: Cycles = 0
     """From the end of an asynchronous product to the release of whoever waits for it."""
     async_queue: Annotated[int, Field(ge=1, le=MAX_QUEUE)] = 1
     async_interval: Latency = 1
     """The least time that an asynchronous product takes."""
+    pair_latency: Cycles = 0
+    """What a product across two SMs adds."""
     tmem_columns: Annotated[int, Field(ge=0, le=4096)] = 0
 
 
@@ -303,6 +309,8 @@ class Async(Section):
 class Ideal(Section):
     """Costs to leave out, to see what they amount to."""
 
+    pipes: list[str] = []
+    """These are never busy."""
     barriers: bool = False
     """Block and cluster barriers hold nobody."""
     banks: bool = False
@@ -347,6 +355,8 @@ class Machine(Section):
             _require(f"classes.{name}.pipe", timing.pipe, self.pipes)
         for name, timing_class in self.opcodes.items():
             _require(f"opcodes.{name}", timing_class, self.classes)
+        for name in self.ideal.pipes:
+            _require("ideal.pipes", name, self.pipes)
         for name in self.tensor.fma_per_cycle:
             _require("tensor.fma_per_cycle", name, FORMAT_BITS)
         for name, pipe in self.pipes.items():

@@ -17,6 +17,7 @@ _PRESETS = {
     "sm_103": "b200",
     "sm_120": "rtx5090",
     "sm_121": "rtx5090",
+    "cdna": "mi300x",
     "gfx942": "mi300x",
     "gfx950": "mi355x",
 }
@@ -27,7 +28,7 @@ def preset_for(target: str | None) -> str:
 
 
 def assumptions(target: str | None, has_control_bits: bool, machine: Machine) -> Iterator[str]:
-    if target and _family(target) != machine.target:
+    if target and _family(target) not in (machine.target, "cdna"):
         kept = "instructions and the stall counts" if has_control_bits else "instructions"
         yield (
             f"Code for {target} ran on {machine.name} ({machine.target}) with the same {kept}; "

@@ -22,7 +22,9 @@ def timing_of(instruction: Instruction, machine: Machine) -> Timing:
     if instruction.mma and instruction.action is Action.COMPUTE:
         cycles = _product_cycles(instruction, instruction.mma, machine)
         return Timing(spec, cycles, spec.latency + cycles)
-    return Timing(spec, spec.passes * machine.interval(spec.pipe), spec.latency)
+    interval = machine.interval(spec.pipe)
+    moving = spec.register_passes * (max(instruction.widths, default=1) - 1) * interval
+    return Timing(spec, spec.passes * interval + moving, max(spec.latency + moving, 1))
 
 
 def _product_cycles(instruction: Instruction, mma: Mma, machine: Machine) -> int:
@@ -50,7 +52,7 @@ def _class_of(instruction: Instruction, machine: Machine) -> str:
         if key in OPCODES:
             break
     if behaviour is None:
-        known = [*OPCODES, *machine.opcodes]
+        known = [*([] if machine.target.startswith("gfx") else OPCODES), *machine.opcodes]
         hint = next(filter(None, (suggest(key, known) for key in keys)), "")
         raise InputError(
             f"{instruction.origin or instruction.text}: unknown opcode "

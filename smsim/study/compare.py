@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
@@ -11,9 +11,8 @@ from smsim.policies import BUILT_IN
 from smsim.policies.loader import PolicySpec, load_policy
 from smsim.result import Comparison, Result
 from smsim.simulation import simulate
+from smsim.tally import Progress
 from smsim.workload import Workload
-
-Progress = Callable[[int, float | None], None]
 
 
 def compare(

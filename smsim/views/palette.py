@@ -12,6 +12,7 @@ MUTED = "#66707b"
 RULE = "#d5d9de"
 PAPER = "#f3f4f6"
 IDLE = "#e9ebee"
+ACCENT = "#d55e00"
 
 STALL_COLOURS = {
     "selected": "#117733",
@@ -44,6 +45,7 @@ _PIPE_COLOURS = {
     "adu": "#882255",
     "branch": "#999999",
 }
+LINE_COLOURS = tuple(_PIPE_COLOURS.values())
 _OTHER_SERIES = {"issue": "#4a525c", "l2": "#b08a52", "dram": "#7a4a12"}
 
 

@@ -50,6 +50,9 @@ class BlockStore:
         self._file: IO[bytes] | None = None
         self._failure: InputError | None = None
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return BlockStore, (self._source, len(self._starts))
+
     def fetch(self, blocks: Ints) -> Chunk:
         """The whole tape so far, and the offsets of the first few of `blocks`."""
         source = self._source

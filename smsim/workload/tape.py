@@ -144,6 +144,12 @@ def crowd_of(value: int) -> int:
 
 
 @hot
+def after_walk(value: int) -> int:
+    """The position of the first word that is not part of a walk."""
+    return WALK_WORDS if value & WALKS else 0
+
+
+@hot
 def line_word(line: int, sectors: int) -> int:
     return (line & LINE_MASK) << 4 | sectors
 

@@ -1,7 +1,7 @@
 """The one form that every input becomes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +71,16 @@ class Kernel:
     def has_control_bits(self) -> bool:
         return self.instructions[0].control is not None
 
+    def frozen(self) -> "Kernel":
+        """With all its blocks made and in memory, so that it can be pickled."""
+        if isinstance(self.source, Fixed):
+            return self
+        offsets = np.zeros(0, np.int64)
+        while len(offsets) < self.blocks:
+            words, more = self.store.fetch(np.arange(len(offsets), self.blocks))
+            offsets = np.concatenate([offsets, more])
+        return replace(self, source=Fixed(words, offsets))
+
     def stream(self, block: int, warp: int) -> Iterator["Step"]:
         """What one warp does, with its loops unrolled. For slow and simple readers."""
         first = block - block % self.cluster
@@ -122,3 +132,6 @@ class Workload:
     @classmethod
     def of(cls, kernel: Kernel) -> "Workload":
         return cls(kernel.name, (kernel,))
+
+    def frozen(self) -> "Workload":
+        return replace(self, kernels=tuple(kernel.frozen() for kernel in self.kernels))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from smsim.errors import InputError
 from smsim.isa import Instruction, parse_instruction
+from smsim.isa.cdna import parse_cdna
 
 
 class Dialect(NamedTuple):
@@ -19,7 +20,8 @@ class Dialect(NamedTuple):
 
 
 SASS = Dialect(r"sm_\d{2,3}[af]?", "sm_90a", 32, parse_instruction)
-DIALECTS = (SASS,)
+CDNA = Dialect(r"gfx9[0-9a]{2}|cdna", "gfx942", 64, parse_cdna)
+DIALECTS = (SASS, CDNA)
 
 
 def dialect_of(target: str) -> Dialect:

@@ -78,6 +78,11 @@ def _offset(instruction: Instruction) -> int:
 
 @lru_cache(maxsize=1 << 10)
 def _touch(start: int, stride: int, lanes: int, width: int, space: Space, use: int) -> Payload:
+    if lanes > 32:  # a wavefront goes half by half
+        low = _touch(start, stride, 32, width, space, use)
+        high = _touch(start + 32 * stride, stride, lanes - 32, width, space, use)
+        passes = min(tape.passes_of(high.value), 255 - tape.passes_of(low.value))
+        return Payload(low.value + passes, tuple(dict.fromkeys((*low.words, *high.words))))
     addresses = [start + lane * stride for lane in range(lanes)]
     descriptor, *lines = access.access_payload(addresses, (1 << lanes) - 1, width, space, use)
     return Payload(tape.value_of(descriptor), tuple(lines))

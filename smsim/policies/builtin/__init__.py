@@ -8,4 +8,7 @@ BUILT_IN = (
     "two-level",
     "warp-limit",
     "random",
+    "barrier-aware",
+    "criticality",
+    "ccws",
 )

@@ -1,0 +1,48 @@
+"""What a sweep found."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from smsim.errors import missing_extra
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Sweep(list[dict[str, Any]]):
+    """A record for each point: `input`, the varied keys, `cycles` and other figures, and `error`."""
+
+    def __init__(
+        self,
+        records: Iterable[dict[str, Any]],
+        varied: tuple[str, ...],
+        resumed: int = 0,
+        set_aside: Path | None = None,
+    ) -> None:
+        super().__init__(records)
+        self.varied = varied
+        self.resumed = resumed
+        """Points that the file already had."""
+        self.set_aside = set_aside
+        """Where the file's earlier contents went, if they were of another sweep."""
+
+    def to_dataframe(self) -> Any:
+        try:
+            import pandas
+        except ImportError:
+            raise missing_extra("a DataFrame", "pandas") from None
+        return pandas.DataFrame(list(self))
+
+    def plot(self, path: str | PathLike[str] | None = None, heat_map: bool = False) -> "Figure":
+        """Draw cycles as lines or as a heat map, and save them if `path` is given."""
+        from smsim.views.pictures.sweep import plot_sweep
+
+        return plot_sweep(self, path, heat_map)
+
+    def __str__(self) -> str:
+        from smsim.views.sweep import sweep_report
+        from smsim.views.table import as_text
+
+        return as_text(sweep_report(self))
