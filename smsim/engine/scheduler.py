@@ -94,9 +94,8 @@ def _issue(run: Run, sm: Sm, part: Partition, warp: Warp, now: int) -> None:
     lag = read_operands(chip, part, op, warp.slot, now)
     part.issued_in_turn = part.issued_in_turn + 1 if part.turn == now else 1
     part.turn = now
-    part.opens = (
-        now if part.issued_in_turn < chip.spec.sm.issue_width else now + op.issue_cycles + lag
-    )
+    goes_on = part.issued_in_turn < chip.spec.sm.issue_width and op.issue_cycles == 1
+    part.opens = now if goes_on else now + op.issue_cycles + lag
     warp.wait_until = now + op.stall
     warp.held_until, warp.held_for = warp.wait_until + lag, _DISPATCH
     if op.hold or warp.header & (tape.TAKEN | tape.DIVERGED):

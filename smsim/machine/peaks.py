@@ -27,7 +27,7 @@ def vector_fma_per_cycle(machine: Machine, timing_class: str) -> float:
     """Lanes of `timing_class` that one SM can start each cycle."""
     timing, sm = machine.classes[timing_class], machine.sm
     units = machine.units(timing.pipe)
-    if timing.first_unit_only:
+    if timing.first_unit_only or timing.all_units:
         units //= machine.pipes[timing.pipe].units
     by_pipe = units / (machine.interval(timing.pipe) * max(timing.passes, 1))
     return sm.warp_size * min(by_pipe, sm.partitions / sm.issue_period)
