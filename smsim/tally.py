@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from smsim.isa import Action
+from smsim.isa import WARPGROUP, Action
 from smsim.isa.arithmetic import operations_of
 from smsim.machine import Machine, Occupancy, timing_of
 from smsim.result import (
@@ -29,8 +29,6 @@ from smsim.workload import Kernel
 
 Progress = Callable[[int, float | None], None]
 """Is told the warp instructions so far, and the share of the run that is done if that is known."""
-
-_WARPGROUP = 4
 
 
 class Plan(NamedTuple):
@@ -176,7 +174,7 @@ def _flops(profile: Profile, lanes: Counts, tensor_work: dict[str, int]) -> dict
     columns = (profile.instructions, profile.executions.tolist(), lanes.tolist())
     for instruction, executions, threads in zip(*columns, strict=True):
         if instruction.mma and threads and instruction.action is not Action.TMEM_MMA:
-            share = _WARPGROUP if instruction.action is Action.GROUP_MMA else 1
+            share = WARPGROUP if instruction.action is Action.GROUP_MMA else 1
             work = 2 * instruction.mma.multiply_adds * executions // share
             flops[f"tensor_{instruction.mma.format}"] += work
         elif operations := operations_of(instruction.opcode):

@@ -17,7 +17,9 @@ def stall_line(score: Score) -> str:
     """The reasons that differ most, as shares of the card's stalls."""
     total = sum(measured for measured, _ in score.stalls.values())
     ranked = sorted(score.stalls.items(), key=lambda item: -abs(item[1][0] - item[1][1]))
-    return "    " + ", ".join(f"{name} {a / total:.0%} → {b / total:.0%}" for name, (a, b) in ranked[:4])
+    return "    " + ", ".join(
+        f"{name} {a / total:.0%} → {b / total:.0%}" for name, (a, b) in ranked[:4]
+    )
 
 
 def main() -> None:
@@ -27,17 +29,23 @@ def main() -> None:
     parser.add_argument("--gpu", default="h100")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--stalls", action="store_true", help="say which stall reasons differ")
-    parser.add_argument("--above", type=float, default=0, help="list only errors above this percentage")
+    parser.add_argument(
+        "--above", type=float, default=0, help="list only errors above this percentage"
+    )
     args = parser.parse_args()
     chosen = launches(args.sets.split(","), args.patterns, args.gpu)
-    scores = score_all(chosen, gpu=args.gpu, overrides=dict(each.split("=", 1) for each in args.set))
+    scores = score_all(
+        chosen, gpu=args.gpu, overrides=dict(each.split("=", 1) for each in args.set)
+    )
     for score in scores:
         if 100 * abs(score.error) >= args.above:
             print(line(score), *([stall_line(score)] if args.stalls else []), sep="\n")
     for name in args.sets.split(","):
         for group, members in by_group([each for each in scores if each.set == name]).items():
             worst = max(abs(each.error) for each in members)
-            print(f"{name} {group}: mean {mean_error(members):.1%}, worst {worst:.0%} of {len(members)}")
+            print(
+                f"{name} {group}: mean {mean_error(members):.1%}, worst {worst:.0%} of {len(members)}"
+            )
 
 
 if __name__ == "__main__":

@@ -66,7 +66,9 @@ class Score(NamedTuple):
         return len(set(self.leading_stalls(0)) & set(self.leading_stalls(1)))
 
 
-def launches(sets: Iterable[str], patterns: Sequence[str] = ("*",), gpu: str = "h100") -> list[Launch]:
+def launches(
+    sets: Iterable[str], patterns: Sequence[str] = ("*",), gpu: str = "h100"
+) -> list[Launch]:
     tables = {name: HERE / name / f"{gpu}.json" for name in sets}
     return [
         Launch(folder, name, card)
@@ -89,7 +91,9 @@ def score(launch: Launch, **options: Any) -> Score:
         )
         for pipe, names in PIPES.items()
     }
-    theirs = {reason: counters[f"smsp__warps_issue_stalled_{reason}.sum"] for reason in result.stalls}
+    theirs = {
+        reason: counters[f"smsp__warps_issue_stalled_{reason}.sum"] for reason in result.stalls
+    }
     stalls = zip(_comparable(theirs).items(), _comparable(result.stalls).values(), strict=True)
     return Score(
         set=launch.set,

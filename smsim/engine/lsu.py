@@ -34,7 +34,10 @@ def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int, cycles: int) -> in
     """Returns when the result is ready, or for a store, when the SM is done with it."""
     spec, access = run.chip.spec, payload.value(run, warp)
     space = tape.space_of(access)
-    sm.array_backlog = max(sm.array_backlog, sm.now) + cycles
+    if start < sm.array_claimed and op.action != _COPY:  # a copy writes later, when it can
+        delay = min(int(cycles / sm.array_share) - cycles, sm.array_claimed - start)
+        sm.unit_free[op.unit] += delay
+        start += delay
     latency = op.latency + (cycles // max(op.cycles, 1) - 1) * op.pass_latency
     if space == _SHARED:
         done = start + latency
@@ -68,7 +71,7 @@ def _through_l1(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int) 
     chip, access = run.chip, payload.value(run, warp)
     first, end = tape.after_walk(access), payload.length(run, warp)
     offset = payload.line_offset(run, sm, warp, access)
-    is_fixed, is_crowded = chip.spec.memory.fixed_latency > 0, tape.crowd_of(access) > 1
+    is_fixed, crowd = chip.spec.memory.fixed_latency > 0, tape.crowd_of(access)
     moves_on, done, count = start, start, 0
     for position in range(first, end):
         word = payload.word(run, warp, position)
@@ -79,8 +82,9 @@ def _through_l1(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int) 
         if op.action == _STORE:
             moves_on, arrives = _store(run, sm, warp, line, sectors, access, moves_on)
         elif op.action == _ATOMIC or op.action == _REDUCE:
-            crowd = max(tape.lanes_of(warp.header) // (end - first), 1) if is_crowded else 1
-            moves_on, arrives = _update(run, sm, op, line, sectors, crowd, moves_on)
+            lanes = max(tape.lanes_of(warp.header) // (end - first), 1)
+            turns = min(lanes, crowd * count_bits(sectors)) if crowd > 1 else 1
+            moves_on, arrives = _update(run, sm, op, line, sectors, turns, moves_on)
         else:
             moves_on, arrives = _load(run, sm, warp, op, line, sectors, access, moves_on)
         done = max(done, arrives)
@@ -136,14 +140,14 @@ def _store(
 
 @hot
 def _update(
-    run: Run, sm: Sm, op: Op, line: int, sectors: int, crowd: int, when: int
+    run: Run, sm: Sm, op: Op, line: int, sectors: int, turns: int, when: int
 ) -> tuple[int, int]:
     """An atomic's argument says whether it is a floating-point one.
 
-    Once any two lanes share an address, the `crowd` of lanes in each line goes one by one.
+    Lanes that share an address take `turns`, and then only one sector goes in each.
     """
     spec = run.chip.spec
     each = spec.l2.float_atomic_cycles if op.argument else spec.l2.atomic_cycles
-    leaves = l1.send(run, sm, max(count_bits(sectors), crowd), when)
-    taken, done = l2.update(run, sm, line, sectors, crowd * each, leaves)
+    leaves = l1.send(run, sm, max(count_bits(sectors), turns), when)
+    taken, done = l2.update(run, sm, line, sectors, turns * each, leaves)
     return max(when, taken - spec.l1.write_slack), done

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smsim.engine import dependencies, state
-from smsim.engine.tensor import WARPGROUP
-from smsim.isa import FORMAT_BITS, RZ, Action, Instruction, Kind
+from smsim.isa import FORMAT_BITS, RZ, WARPGROUP, Action, Instruction, Kind
 from smsim.jit.records import Ints, zeros
 from smsim.machine import Machine, timing_of
 from smsim.machine.timing import tensor_rate
@@ -102,6 +101,7 @@ def _timing(instruction: Instruction, machine: Machine) -> dict[str, int]:
         "reason": Stall.gmma if action is Action.GROUP_MMA else reason,
         "throttle": Stall.gmma if action in _TENSOR_QUEUED else throttle,
         "bus_cycles": max(unit.partition_interval, sent * unit.register_cycles),
+        "reads_registers": sent > 0 and not instruction.mma,
         "read_latency": spec.read_latency,
         "least_passes": _least_passes(instruction, machine) if action in _ACCESSES else 0,
         "bypasses": _bypasses_l1(instruction),

@@ -19,3 +19,9 @@ def read_operands(chip: Chip, part: Partition, op: Op, slot: int, now: int) -> i
         start = max(start, part.bank_free[bank] if reads else 0)
         part.bank_free[bank] = max(part.bank_free[bank], now) + reads
     return int(max(start - now - chip.spec.registers.read_slack, 0))
+
+
+@hot
+def wait_for_sums(chip: Chip, part: Partition, op: Op, now: int) -> int:
+    """A running wgmma reads and writes its sums in the register file, and goes first."""
+    return chip.spec.tensor.register_lag if now < part.tensor_free and op.reads_registers else 0

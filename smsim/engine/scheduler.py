@@ -3,7 +3,7 @@
 from smsim.engine import actions, barriers, lsu, payload, pipes
 from smsim.engine.accounting import NOT_SELECTED, SELECTED, charge, count_at, count_busy, log_issue
 from smsim.engine.parking import hold, unsettle
-from smsim.engine.regfile import read_operands
+from smsim.engine.regfile import read_operands, wait_for_sums
 from smsim.engine.state import (
     BAD_PICK,
     ISSUE_SERIES,
@@ -91,7 +91,8 @@ def _pass_turn(chip: Chip, sm: Sm, part: Partition, slot: int, ready: int, soone
 def _issue(run: Run, sm: Sm, part: Partition, warp: Warp, now: int) -> None:
     chip, op = run.chip, run.ops[warp.op]
     _select(run, sm, part, warp, op, now)
-    lag = read_operands(chip, part, op, warp.slot, now)
+    behind = wait_for_sums(chip, part, op, now)
+    lag = max(read_operands(chip, part, op, warp.slot, now), behind)
     part.issued_in_turn = part.issued_in_turn + 1 if part.turn == now else 1
     part.turn = now
     goes_on = part.issued_in_turn < chip.spec.sm.issue_width and op.issue_cycles == 1
@@ -112,7 +113,7 @@ def _issue(run: Run, sm: Sm, part: Partition, warp: Warp, now: int) -> None:
         taken, start = pipes.enqueue(chip, sm, part, op, now, cycles)
         sent = part.bus_free
     elif op.entry != NO_UNIT:
-        pipes.take_unit(chip, sm, part, op, now, cycles)
+        pipes.take_unit(chip, sm, part, op, now, cycles + behind)
     if op.entry != NO_UNIT:
         chip.busy[op.pipe] += cycles
         count_busy(chip.records, op.pipe, taken, cycles)

@@ -84,6 +84,7 @@ class Op(Record):
     are set once its sources have been read."""
     bank_reads: Annotated[Ints, 2, 2]
     """Of each register bank, with the reuse cache cold and warm."""
+    reads_registers: bool
     code_line: int
     constant_line: int
     """Zero where no cache is involved."""
@@ -250,7 +251,9 @@ class Sm(Record):
     fetch_free: int
     read_free: float
     write_free: float
-    array_backlog: float
+    array_claimed: int
+    array_share: float
+    """Until when matrix products read shared memory, and how much of it they leave to others."""
     tma_free: float
     tensor_free: float
     tensor_done: int

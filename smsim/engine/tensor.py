@@ -1,7 +1,6 @@
 """Asynchronous matrix products: Hopper's wgmma, and Blackwell's tcgen05 with its tensor memory.
 
-Both read operands straight from shared memory. They get what loads, stores and TMA leave of its
-bandwidth, which `Sm.array_backlog` keeps track of.
+Both read operands straight from shared memory, where they come before loads and stores.
 """
 
 from smsim.engine import payload
@@ -14,7 +13,6 @@ from smsim.jit import helper, hot
 from smsim.result import Stall
 from smsim.workload import tape
 
-WARPGROUP = 4
 _TMEM_LANES = 128
 _SLEEPING = int(Stall.sleeping)
 
@@ -26,11 +24,10 @@ def group_product(chip: Chip, sm: Sm, warp: Warp, op: Op) -> int:
     Returns when its sums can be used.
     """
     part, tensor = sm.partitions[warp.partition], chip.spec.tensor
-    reading = op.argument / chip.spec.shared.bytes_per_cycle + tensor.operand_cycles
-    sm.array_backlog = max(sm.array_backlog, sm.now) + reading / WARPGROUP
-    start = max(part.tensor_free, sm.now)
+    reading = op.argument / chip.spec.shared.bytes_per_cycle
     cycles = max(op.cycles, int(reading), tensor.async_interval)
-    part.tensor_free = max(start + cycles, int(sm.array_backlog))
+    part.tensor_free = max(part.tensor_free, sm.now) + cycles
+    _claim_array(chip, sm, part.tensor_free, reading / cycles)
     _count(chip, op, part.tensor_free - op.cycles, op.cycles, 1)
     _queue(chip, sm, warp, part.tensor_free)
     return part.tensor_free + tensor.async_latency
@@ -101,11 +98,17 @@ def free(chip: Chip, sm: Sm, block: int, columns: int, when: int) -> None:
 @hot
 def _take_tensor_cores(chip: Chip, sm: Sm, now: int, math: float, reading: float) -> float:
     """Returns the start."""
-    sm.array_backlog = max(sm.array_backlog, now) + reading
     cycles = max(math, reading, chip.spec.tensor.async_interval)
     start = max(sm.tensor_free, now)
-    sm.tensor_free = max(start + cycles, sm.array_backlog)
+    sm.tensor_free = start + cycles
+    _claim_array(chip, sm, int(sm.tensor_free), reading / cycles)
     return start
+
+
+@hot
+def _claim_array(chip: Chip, sm: Sm, until: int, share: float) -> None:
+    sm.array_claimed = max(sm.array_claimed, until)
+    sm.array_share = max(1 - share, chip.spec.tensor.spare_share)
 
 
 @helper

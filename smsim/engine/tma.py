@@ -28,7 +28,6 @@ def copy(run: Run, sm: Sm, warp: Warp, op: Op, start: int) -> None:
     spread(chip.records, op.pipe, int(began), int(sm.tma_free - began), 1)
     if op.action == _PREFETCH:
         return
-    sm.array_backlog = max(sm.array_backlog, sm.now) + size / spec.shared_bytes_per_cycle
     done = max(done, int(sm.tma_free)) + spec.tma_latency
     warp.drained = max(warp.drained, done)
     if op.action == _STORE:

@@ -2,7 +2,7 @@
 
 from smsim.isa.control import Control
 from smsim.isa.instruction import Instruction
-from smsim.isa.mma import FORMAT_BITS, Mma
+from smsim.isa.mma import FORMAT_BITS, WARPGROUP, Mma
 from smsim.isa.opcodes import OPCODES, Action, Behaviour, Space
 from smsim.isa.operands import PT, RZ, Kind, Operand
 from smsim.isa.parser import parse_instruction
@@ -12,6 +12,7 @@ __all__ = [
     "OPCODES",
     "PT",
     "RZ",
+    "WARPGROUP",
     "Action",
     "Behaviour",
     "Control",

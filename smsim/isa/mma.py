@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from smsim.errors import InputError
 
+WARPGROUP = 4
+"""The warps that issue a wgmma together."""
+
 FORMAT_BITS = {
     "fp64": 64, "fp32": 32, "tf32": 32, "fp16": 16, "bf16": 16,
     "fp8": 8, "int8": 8, "fp4": 4, "int4": 4, "int1": 1,

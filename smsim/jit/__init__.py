@@ -2,7 +2,7 @@
 
 `entry` marks a function that Python calls. Everything that it calls is `hot` (always inlined) or
 `helper` (inlined where LLVM sees fit); called from Python, those run as plain Python. None of them
-may allocate: reference counting is off, which makes them several times faster.
+may allocate: reference counting is off, which makes them several times faster. Nor may they index from an array's end.
 """
 
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from numba.core import config
 
 from smsim.jit.cache import SourceCache
 from smsim.jit.deferred import defer
+from smsim.jit.pipelines import Entry
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
@@ -22,7 +23,7 @@ def entry(function: _F) -> _F:
     """Compile on first use, keep the result on disk, and release the GIL while running."""
     if config.DISABLE_JIT:
         return function
-    dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    dispatcher = njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=Entry, **OPTIONS)(function)
     dispatcher._cache = SourceCache(function)
     return cast(_F, dispatcher)
 

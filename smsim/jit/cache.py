@@ -39,7 +39,7 @@ class SourceCache(caching.NullCache):
         self._name = f"{self._module}.{function.__name__}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        """Loading needs none of the tables that numba compiles with, which are slow to set up."""
         path = self._path(sig, target_context.codegen())
         with suppress(OSError):
             checksum, payload = (data := path.read_bytes())[:32], data[32:]

@@ -185,8 +185,11 @@ class Tensor(Section):
     sync_rows: Count = 1
     """The least cycles that `mma.sync` takes, and the least rows that it is charged for."""
     operand_cycles: Cycles = 0
-    """What an asynchronous product takes of shared memory beyond its bytes. With tcgen05, only
-    a pair of SMs pays this."""
+    """What a product across two SMs takes of shared memory beyond its bytes."""
+    register_lag: Cycles = 0
+    """What wgmma's use of the register file adds to each other instruction that reads it."""
+    spare_share: Annotated[float, Field(ge=0.01, le=1)] = 1.0
+    """The least share of shared memory's bandwidth that products leave to loads and stores."""
     async_latency: Cycles = 0
     """From the end of an asynchronous product to the release of whoever waits for it."""
     async_queue: Annotated[int, Field(ge=1, le=MAX_QUEUE)] = 1
@@ -301,8 +304,6 @@ class Async(Section):
     remote_latency: Cycles = 0
     """What reaching another block's shared memory adds."""
     remote_bytes_per_cycle: Rate = 32.0
-    shared_bytes_per_cycle: Rate = 128.0
-    """At which TMA's traffic takes up shared memory."""
     max_cluster: Annotated[int, Field(ge=1, le=16)] = 1
 
 

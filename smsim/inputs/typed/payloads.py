@@ -7,10 +7,9 @@ from smsim.errors import InputError
 from smsim.inputs.typed import mbarriers, memory, tensor_memory
 from smsim.inputs.typed.expressions import within
 from smsim.inputs.typed.site import Payload, Site
-from smsim.isa import Action, Instruction
+from smsim.isa import WARPGROUP, Action, Instruction
 from smsim.workload import tape
 
-WARPGROUP = 4
 
 _BRANCH_FLAGS = {"skipped": 0, "taken": tape.TAKEN, "divergent": tape.TAKEN | tape.DIVERGED}
 _ACCESSES = (Action.LOAD, Action.STORE, Action.ATOMIC, Action.REDUCE, Action.PREFETCH, Action.COPY)
