@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from smsim.isa import WARPGROUP, Action
 from smsim.isa.arithmetic import operations_of
-from smsim.machine import Machine, Occupancy, timing_of
+from smsim.machine import Machine, Occupancy
+from smsim.machine.timing import class_of
 from smsim.result import (
     ABSENT,
     ISSUE,
@@ -105,7 +106,7 @@ def result_of(
     instructions = tuple(each for run in kernels for each in run.plan.kernel.instructions)
     stalls = np.concatenate([run.stalls for run in kernels])
     lanes = np.concatenate([run.lanes for run in kernels])
-    pipes = tuple(timing_of(each, machine).spec.pipe for each in instructions)
+    pipes = tuple(machine.classes[class_of(each, machine)].pipe for each in instructions)
     profile = Profile(instructions, pipes, stalls[:, Stall.selected].copy(), stalls)
     cycles, sms = sum(run.cycles for run in kernels), _merge_sms(kernels)
     used = sum(sm.blocks > 0 for sm in sms)

@@ -9,12 +9,14 @@ import numpy as np
 from smsim.engine.state import Cache, Chip, Set
 from smsim.jit import hot
 from smsim.jit.bits import signed
+from smsim.jit.hints import prefetch
 from smsim.machine.schema import MAX_WAYS
 
 SECTORS = 15
 PENDING, DIRTY, PARTLY_WRITTEN, OWNER = 4, 8, 12, 16
 ABSENT = -1
 
+_SET_BYTES = Set.dtype.itemsize
 _GOLDEN = 0x61C8864680B583EB
 
 
@@ -40,6 +42,12 @@ def scatter_over(number: int, count: int) -> int:
 @hot
 def set_index(cache: Cache, line: int) -> int:
     return cache.first + spread_over(line, cache.sets)
+
+
+@hot
+def prefetch_set(sets: list[Set], index: int) -> None:
+    for offset in range(0, _SET_BYTES, 64):
+        prefetch(sets, index, offset)
 
 
 @hot

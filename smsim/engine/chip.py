@@ -2,11 +2,15 @@
 
 from smsim.engine import dispatch, dram, fetch
 from smsim.engine.scheduler import run_sm
-from smsim.engine.state import DEADLOCKED, FINISHED, HUNGRY, LOG, NEVER, PAUSED, Chip, Run
+from smsim.engine.state import DEADLOCKED, FINISHED, HUNGRY, LOG, NEVER, PAUSED, Chip, Run, Sm, Warp
 from smsim.jit import entry, hot
+from smsim.jit.bits import lowest_bit
+from smsim.jit.hints import GROUP, due, prefetch
 
 STRETCH = 64
 """How far the SMs' clocks may differ. It is well below the latency of anything between them."""
+_CACHED_SMS = 8
+_WARP_BYTES = Warp.dtype.itemsize - Warp.dtype["loops"].itemsize
 _POWER_CYCLES = 2048
 """The tensor load is an average over about this long."""
 
@@ -47,10 +51,27 @@ def _run_stretch(run: Run, soonest: int) -> int:
     for turn in range(count):  # a different SM goes first each time
         sm = run.sms[(turn + chip.now // STRETCH * 7) % count]
         if sm.next_cycle < min(until, sm.vacancy) and chip.status == PAUSED:
+            if count > _CACHED_SMS:
+                _prefetch_warps(run, sm, until)
             work -= sm.instructions
             run_sm(run, sm, until)
             work += sm.instructions
     return work
+
+
+@hot
+def _prefetch_warps(run: Run, sm: Sm, until: int) -> None:
+    """The other SMs have pushed this one's state out of the host's caches."""
+    partitions = run.chip.spec.sm.partitions
+    for number in range(partitions):
+        part = sm.partitions[number]
+        for first in range(0, part.seen.slots, GROUP):
+            slots = due(part.eligible, first, until)[0] << first
+            while slots:
+                index, slots = lowest_bit(slots) * partitions + number, slots & slots - 1
+                for offset in range(0, _WARP_BYTES, 64):
+                    prefetch(sm.warps, index, offset)
+                prefetch(run.slots[sm.index, index], 0, 0)
 
 
 @hot

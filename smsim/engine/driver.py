@@ -35,7 +35,7 @@ class Engine:
     ) -> None:
         self._machine, self._policy, self._plans, self._progress = machine, policy, plans, progress
         self._programs = [compile_kernel(plan.kernel, machine) for plan in plans]
-        self._native = compile_policy(policy)
+        self._compiled = compile_policy(policy)
         self._persisting = persisting
         self._chip, self._l2 = setup.new_chip(machine, persisting)
         self._issued = 0
@@ -63,7 +63,8 @@ class Engine:
         if clock := self._chip["clock"]:
             self._chip, _ = setup.new_chip(self._machine, self._persisting)
             self._chip["clock"], self._l2["filled"] = clock, 0
-        self._chip["policy"] = self._native.address
+        self._chip["policy"] = self._compiled.function.address
+        self._chip["tracks_lost_lines"] = self._compiled.reads_lost_lines
         self._end = self._first_instruction = 0
         self._window = None
         if window:

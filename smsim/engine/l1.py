@@ -30,7 +30,7 @@ def read(run: Run, sm: Sm, warp: Warp, line: int, sectors: int, when: int) -> tu
     if way == ABSENT:
         way = victim(lines, sm.l1.ways)
         when = max(when, lines.filled[way])
-        _replace(sm, warp, lines, way, line)
+        _replace(run, sm, warp, lines, way, line)
     touch(chip, lines, way)
     missing, done = sectors & ~lines.states[way], max(when, arrival(lines, way, sectors))
     chip.traffic.l1_hits += count_bits(sectors ^ missing)
@@ -59,7 +59,7 @@ def keep_written(run: Run, sm: Sm, warp: Warp, line: int, sectors: int, when: in
         way = victim(lines, sm.l1.ways)
         if lines.filled[way] > when:
             return
-        _replace(sm, warp, lines, way, line)
+        _replace(run, sm, warp, lines, way, line)
     touch(run.chip, lines, way)
     lines.states[way] |= sectors
 
@@ -86,12 +86,13 @@ def _present(sm: Sm, lines: Set, line: int) -> int:
 
 
 @hot
-def _replace(sm: Sm, warp: Warp, lines: Set, way: int, line: int) -> None:
+def _replace(run: Run, sm: Sm, warp: Warp, lines: Set, way: int, line: int) -> None:
     """Also tells policies of a warp that misses on a line which it had, and lost."""
-    owner, old, places = lines.states[way] >> OWNER, lines.tags[way], sm.lost.shape[1]
-    if sm.lost[warp.index, spread_over(line + 1, places)] == line + 1:
-        sm.partitions[warp.partition].seen.lost_lines[warp.slot] += 1
-    if owner:
-        sm.lost[owner - 1, spread_over(old, places)] = old
+    if run.chip.tracks_lost_lines:
+        owner, old, places = lines.states[way] >> OWNER, lines.tags[way], sm.lost.shape[1]
+        if sm.lost[warp.index, spread_over(line + 1, places)] == line + 1:
+            sm.partitions[warp.partition].seen.lost_lines[warp.slot] += 1
+        if owner:
+            sm.lost[owner - 1, spread_over(old, places)] = old
     install(lines, way, line)
     lines.states[way] = warp.index + 1 << OWNER

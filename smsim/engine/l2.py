@@ -16,6 +16,7 @@ from smsim.engine.cache import (
     expect,
     find,
     install,
+    prefetch_set,
     scatter_over,
     spread_over,
     touch,
@@ -31,6 +32,13 @@ BEAT_BYTES = 64
 _SLICE_SHIFT = 2
 _TLB_SHIFT = 14
 _PERSISTING = 1 << 48
+
+
+@hot
+def expect_access(run: Run, sm: Sm, line: int) -> None:
+    """Changes nothing, but has the host start to load the sets that `line` may need."""
+    for side in (sm.side, _home(run.chip, sm.side, line)):
+        prefetch_set(run.l2, _set_index(run, side, line))
 
 
 @helper
@@ -222,7 +230,12 @@ def _home(chip: Chip, side: int, line: int) -> int:
 
 @hot
 def _set_of(run: Run, side: int, line: int) -> Set:
-    return run.l2[side * run.chip.memory.sets + spread_over(line, run.chip.memory.sets)]
+    return run.l2[_set_index(run, side, line)]
+
+
+@hot
+def _set_index(run: Run, side: int, line: int) -> int:
+    return side * run.chip.memory.sets + spread_over(line, run.chip.memory.sets)
 
 
 @hot

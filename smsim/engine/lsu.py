@@ -1,7 +1,7 @@
 """Loads, stores, atomics and `cp.async`: what they cost the data array, and where they go."""
 
 from smsim.engine import l1, l2, payload
-from smsim.engine.cache import spread_over
+from smsim.engine.cache import prefetch_set, set_index, spread_over
 from smsim.engine.state import Chip, Op, Run, Sm, Warp
 from smsim.isa import Action, Space
 from smsim.jit import helper, hot
@@ -73,6 +73,10 @@ def _through_l1(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int) 
     offset = payload.line_offset(run, sm, warp, access)
     is_fixed, crowd = chip.spec.memory.fixed_latency > 0, tape.crowd_of(access)
     moves_on, done, count = start, start, 0
+    for position in range(first, end if len(run.sms) > 1 else 0):
+        line = (payload.word(run, warp, position) >> 4) + offset
+        prefetch_set(run.sets, set_index(sm.l1, line))
+        l2.expect_access(run, sm, line)
     for position in range(first, end):
         word = payload.word(run, warp, position)
         line, sectors = (word >> 4) + offset, word & 15

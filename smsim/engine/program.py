@@ -9,6 +9,7 @@ from smsim.engine import dependencies, state
 from smsim.isa import FORMAT_BITS, RZ, WARPGROUP, Action, Instruction, Kind
 from smsim.jit.records import Ints, zeros
 from smsim.machine import Machine, timing_of
+from smsim.machine.schema import TimingClass
 from smsim.machine.timing import tensor_rate
 from smsim.policies import Pipe
 from smsim.result import Stall
@@ -36,9 +37,10 @@ def compile_kernel(kernel: Kernel, machine: Machine) -> Program:
     links, slots = dependencies.link(instructions, compiled)
     is_fetched = kernel.cold_code and not machine.ideal.fetch
     flat: list[int] = []
-    rows = []
+    rows, known = [], dict[object, dict[str, int]]()
     for index, (instruction, own) in enumerate(zip(instructions, links, strict=True)):
-        row = _timing(instruction, machine)
+        key = instruction.text, instruction.control, instruction.mma
+        row = dict(known.get(key) or known.setdefault(key, _timing(instruction, machine)))
         for name, part in zip(("waits", "writes", "releases"), own, strict=True):
             row[name] = len(flat)
             flat += part
@@ -76,7 +78,7 @@ def _timing(instruction: Instruction, machine: Machine) -> dict[str, int]:
     elif action is Action.TMEM_MMA and instruction.mma:
         tensor_rate(instruction, instruction.mma, machine)
     is_long = spec.scoreboard == "long"
-    entry, gate = _way_in(instruction, machine, unit_name, cycles)
+    entry, gate = _way_in(action, spec, machine, unit_name, cycles)
     sent = sum(register < RZ for register in instruction.reads)
     reason = _REASONS[spec.scoreboard]
     if instruction.control and reason is Stall.wait:
@@ -109,11 +111,12 @@ def _timing(instruction: Instruction, machine: Machine) -> dict[str, int]:
     }
 
 
-def _way_in(instruction: Instruction, machine: Machine, pipe: str, cycles: int) -> tuple[int, int]:
+def _way_in(
+    action: Action, spec: TimingClass, machine: Machine, pipe: str, cycles: int
+) -> tuple[int, int]:
     """How it enters the unit of `pipe`, and through which gate."""
-    spec, unit = timing_of(instruction, machine).spec, machine.pipes[pipe]
-    gate = list(machine.pipes).index(pipe)
-    if instruction.action in _TENSOR_QUEUED:
+    unit, gate = machine.pipes[pipe], list(machine.pipes).index(pipe)
+    if action in _TENSOR_QUEUED:
         return state.NO_UNIT, state.TENSOR_QUEUE_GATE
     if not cycles:
         return state.NO_UNIT, state.OPEN_GATE

@@ -21,6 +21,7 @@ from smsim.engine.state import (
 from smsim.engine.warp import publish, settle
 from smsim.isa import Action
 from smsim.jit import helper, hot, native
+from smsim.jit.hints import GROUP, due, prefetch
 from smsim.policies.loader import PATIENCE
 from smsim.policies.slots import NONE
 from smsim.result import Stall
@@ -40,13 +41,21 @@ def run_sm(run: Run, sm: Sm, until: int) -> None:
         while sm.unsettled_count:
             sm.unsettled_count -= 1
             settle(run, sm, sm.warps[sm.unsettled[sm.unsettled_count]])
-        first = NEVER << 3
-        for number in range(len(sm.wakes)):
-            first = min(first, sm.wakes[number] << 3 | number)
+        first = _first_to_wake(sm, 0)
+        if run.chip.spec.sm.partitions > 4:
+            first = min(first, _first_to_wake(sm, 4))
         now = first >> 3
         if now >= min(until, sm.vacancy) or not _take_turn(run, sm, sm.partitions[first & 7], now):
             sm.next_cycle = now
             return
+
+
+@hot
+def _first_to_wake(sm: Sm, at: int) -> int:
+    """Of four schedulers, the earliest `cycle << 3 | number`. A loop would be slower."""
+    a, b = sm.wakes[at] << 3, sm.wakes[at + 1] << 3 | 1
+    c, d = sm.wakes[at + 2] << 3 | 2, sm.wakes[at + 3] << 3 | 3
+    return int(min(min(a, b), min(c, d)) | at)
 
 
 @hot
@@ -57,10 +66,10 @@ def _take_turn(run: Run, sm: Sm, part: Partition, now: int) -> bool:
     if period > 1 and (part.number - now) % period:
         sm.wakes[part.number] = now + (part.number - now) % period
         return True
-    for slot in range(part.seen.slots):
-        eligible = part.eligible[slot]
-        ready |= 1 << slot if eligible <= now else 0
-        soonest = min(soonest, NEVER if eligible <= now else eligible)
+    first = 0
+    while first < part.seen.slots:
+        mask, later = due(part.eligible, first, now)
+        ready, soonest, first = ready | mask << first, min(soonest, later), first + GROUP
     if not ready:
         sm.wakes[part.number] = soonest
         return True
@@ -90,6 +99,8 @@ def _pass_turn(chip: Chip, sm: Sm, part: Partition, slot: int, ready: int, soone
 @hot
 def _issue(run: Run, sm: Sm, part: Partition, warp: Warp, now: int) -> None:
     chip, op = run.chip, run.ops[warp.op]
+    prefetch(run.tape, warp.cursor, 0)
+    prefetch(run.tape, warp.cursor, 64)
     _select(run, sm, part, warp, op, now)
     behind = wait_for_sums(chip, part, op, now)
     lag = max(read_operands(chip, part, op, warp.slot, now), behind)

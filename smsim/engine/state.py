@@ -405,6 +405,7 @@ class Chip(Record):
     faulty_partition: int
     faulty_ready: int
     policy: int
+    tracks_lost_lines: bool
     tensor_pipe: int
     tensor_units: int
     clock: int

@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -60,7 +61,7 @@ def _locate(name: str, folder: Path) -> Path:
 
 def _read(path: Path, depth: int) -> Table:
     try:
-        table = _lower_keys(tomllib.loads(_without_c_habits(read_text(path))))
+        table = _lower_keys(_parse(read_text(path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
     version = table.setdefault("format", FORMAT_VERSION)
@@ -83,10 +84,12 @@ def _read(path: Path, depth: int) -> Table:
     return _merge(base | own, table)
 
 
-def _without_c_habits(text: str) -> str:
-    """Drop `//` comments and trailing semicolons, and leave strings and `#` comments alone."""
+@lru_cache(maxsize=32)
+def _parse(text: str) -> Table:
+    """First drop `//` comments and trailing semicolons, and leave strings and `#` comments alone."""
     kept = r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*)"""
-    return re.sub(kept + r"|//.*|;(?=[ \t]*(?:$|#|//))", r"\1", text, flags=re.MULTILINE)
+    habits = r"|//.*|;(?=[ \t]*(?:$|#|//))"
+    return tomllib.loads(re.sub(kept + habits, r"\1", text, flags=re.MULTILINE))
 
 
 def _lower_keys(table: Table) -> Table:

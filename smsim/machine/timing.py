@@ -17,7 +17,7 @@ class Timing(NamedTuple):
 
 def timing_of(instruction: Instruction, machine: Machine) -> Timing:
     """Refuses an unknown opcode, and one that the machine lacks."""
-    name = _class_of(instruction, machine)
+    name = class_of(instruction, machine)
     spec = machine.classes[name]
     if instruction.mma and instruction.action is Action.COMPUTE:
         cycles = _product_cycles(instruction, instruction.mma, machine)
@@ -44,7 +44,7 @@ def tensor_rate(instruction: Instruction, mma: Mma, machine: Machine) -> float:
     return machine.tensor.fma_per_cycle[mma.format]
 
 
-def _class_of(instruction: Instruction, machine: Machine) -> str:
+def class_of(instruction: Instruction, machine: Machine) -> str:
     behaviour, keys = instruction.behaviour, prefixes(instruction.mnemonic)
     for key in keys:
         if key in machine.opcodes:

@@ -6,7 +6,7 @@ import re
 import threading
 from enum import Enum
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -18,14 +18,23 @@ from smsim.policies.loader import Policy
 from smsim.policies.view import SchedulerView, SmView, warps_of
 
 _STABLE_MODULES = ("math", "numpy", "smsim")
-_compiled: dict[str, NativeFunction] = {}
+
+
+class CompiledPolicy(NamedTuple):
+    function: NativeFunction
+    """Of a `SchedulerView`, an `SmView` and the ready set. It returns the slot."""
+    reads_lost_lines: bool
+    """Counting them takes the engine some time, so it does so only for those that may."""
+
+
+_compiled: dict[str, CompiledPolicy] = {}
 _lock = threading.Lock()
 
 
-def compile_policy(policy: Policy) -> NativeFunction:
-    """A function of a `SchedulerView`, an `SmView` and the ready set, which returns the slot."""
+def compile_policy(policy: Policy) -> CompiledPolicy:
     parts: list[bytes | None] = []
-    pick = _with_compiled_callees(policy.pick, {}, parts)
+    functions: dict[FunctionType, Any] = {}
+    pick = _with_compiled_callees(policy.pick, functions, parts)
 
     def choose(own: Any, shared: Any, ready: int) -> int:
         return pick(warps_of(own, shared), ready)
@@ -41,9 +50,11 @@ def compile_policy(policy: Policy) -> NativeFunction:
             raise policy.fault(f"cannot be compiled: {_first_cause(error, policy)}") from None
         if not native.returns_integer:
             raise policy.fault("must return a slot or NONE on every path")
+        names = set().union(*(_global_names(function.__code__) for function in functions))
+        compiled = CompiledPolicy(native, "lost_lines" in names or key is None)
         if key:
-            _compiled[key] = native
-        return native
+            _compiled[key] = compiled
+        return compiled
 
 
 def _with_compiled_callees(

@@ -1,0 +1,73 @@
+"""Two things that the engine's inner loop needs to be told how to do quickly."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+from smsim.jit.records import Ints
+
+GROUP = 8
+_LATEST = (1 << 63) - 1
+_INLINED = {"_nrt": False, "forceinline": True}
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_TIMES = ir.VectorType(_I64, GROUP)
+
+
+def prefetch(array: Any, index: int, offset: int) -> None:
+    """Have the processor start to load what lies `offset` bytes into an element, or beyond it."""
+
+
+def due(times: Ints, first: int, now: int) -> tuple[int, int]:
+    """Of the `GROUP` times from `first` on, a mask of those up to `now`, and the least other."""
+    group = times[first : first + GROUP].tolist()
+    mask = sum(1 << at for at, time in enumerate(group) if time <= now)
+    return mask, min((time for time in group if time > now), default=_LATEST)
+
+
+def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [each.type for each in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+@intrinsic
+def _prefetch(typing_context: Any, array: Any, index: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = _element(context, builder, array, *args[:2])
+        pointer = cgutils.pointer_add(builder, element, args[2], cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _I32(0), _I32(3), _I32(1))
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def _due(typing_context: Any, times: Any, first: Any, now: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _element(context, builder, times, *args[:2])
+        group = builder.load(builder.bitcast(pointer, _TIMES.as_pointer()), align=8)
+        limit = builder.insert_element(_TIMES(None), args[2], _I32(0))
+        limit = builder.shuffle_vector(limit, limit, ir.VectorType(_I32, GROUP)(None))
+        is_due = builder.icmp_signed("<=", group, limit)
+        mask = builder.zext(builder.bitcast(is_due, ir.IntType(GROUP)), _I64)
+        others = builder.select(is_due, _TIMES([_LATEST] * GROUP), group)
+        least = _call(builder, f"llvm.vector.reduce.smin.v{GROUP}i64", _I64, others)
+        return context.make_tuple(builder, signature.return_type, (mask, least))
+
+    return types.UniTuple(types.int64, 2)(times, types.int64, types.int64), generate
+
+
+@overload(prefetch, strict=False, jit_options=_INLINED)
+def _compile_prefetch(array: Any, index: Any, offset: Any) -> Any:
+    return lambda array, index, offset: _prefetch(array, index, offset)
+
+
+@overload(due, strict=False, jit_options=_INLINED)
+def _compile_due(times: Any, first: Any, now: Any) -> Any:
+    return lambda times, first, now: _due(times, first, now)
