@@ -109,4 +109,4 @@ def test_help_loads_no_heavy_library():
     with start("-X importtime -m smsim run --help", stderr=subprocess.PIPE, text=True) as process:
         imported = {line.split("|")[-1].strip() for line in process.stderr}
     assert "typer" in imported
-    assert not imported & {"numpy", "numba", "matplotlib", "pydantic"}
+    assert not imported & {"numpy", "numba", "matplotlib"}

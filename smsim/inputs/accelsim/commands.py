@@ -11,22 +11,21 @@ from smsim.inputs.accelsim.kernel import read_kernel
 from smsim.inputs.accelsim.spool import Spool
 from smsim.workload import Workload
 
-_UPLOAD = re.compile(r"MemcpyHtoD,0x([0-9a-fA-F]{1,16}),([0-9]{1,13})")
+_UPLOAD = re.compile(r"MemcpyHtoD,0x[0-9a-fA-F]{1,16},[0-9]{1,13}")
 _TRACE_NAME = re.compile(r"(kernel.*)\.(trace[gz]?)(\.xz)?")
-_MAX_ADDRESS = 1 << 62
 
 
 def read_workload(path: Path) -> Workload:
     is_folder = os.path.isdir(path)  # noqa: PTH112 (false for any bad name)
     listing = _list_in(path) if is_folder else path if _is_list(path) else None
     if listing:
-        traces, uploads = _read_list(listing)
+        traces = _read_list(listing)
     else:
-        traces, uploads = _traces_in(path) if is_folder else [path], []
+        traces = _traces_in(path) if is_folder else [path]
     spool = Spool()
     kernels = tuple(read_kernel(trace, spool) for trace in traces)
     name = kernels[0].name if len(kernels) == 1 else (listing or traces[0]).resolve().parent.name
-    return Workload(name, kernels, tuple(uploads))
+    return Workload(name, kernels)
 
 
 def _is_list(path: Path) -> bool:
@@ -62,19 +61,17 @@ def _traces_in(folder: Path) -> list[Path]:
     return [by_kernel[name] for name in names]
 
 
-def _read_list(path: Path) -> tuple[list[Path], list[tuple[int, int]]]:
-    traces, uploads = [], []
+def _read_list(path: Path) -> list[Path]:
+    """Copies from the host are skipped: every run starts with empty caches."""
+    traces = []
     for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
-        upload = _UPLOAD.fullmatch(line)
-        if upload and int(upload[1], 16) < _MAX_ADDRESS:
-            uploads.append((int(upload[1], 16), int(upload[2])))
-        elif line.startswith("MemcpyHtoD"):
+        if line.startswith("MemcpyHtoD") and not _UPLOAD.fullmatch(line):
             raise InputError(f"{path}:{number}: expected MemcpyHtoD,0xADDRESS,BYTES")
-        elif line and not line.startswith(("Memcpy", "#")):
+        if line and not line.startswith(("Memcpy", "#")):
             traces.append(_listed_trace(path, number, line))
     if not traces:
         raise InputError(f"{path}: the list names no kernel")
-    return traces, uploads
+    return traces
 
 
 def _listed_trace(listing: Path, number: int, name: str) -> Path:

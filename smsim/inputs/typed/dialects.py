@@ -1,4 +1,4 @@
-"""The instruction sets in which a trace can be written. Its `.target` picks one."""
+"""The instruction sets in which a trace can be written. Its `.target` or its mnemonics pick one."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from smsim.errors import InputError
 from smsim.isa import Instruction, parse_instruction
-from smsim.isa.cdna import parse_cdna
+from smsim.isa.cdna import MNEMONIC, parse_cdna
 
 
 class Dialect(NamedTuple):
@@ -22,6 +22,12 @@ class Dialect(NamedTuple):
 SASS = Dialect(r"sm_\d{2,3}[af]?", "sm_90a", 32, parse_instruction)
 CDNA = Dialect(r"gfx9[0-9a]{2}|cdna", "gfx942", 64, parse_cdna)
 DIALECTS = (SASS, CDNA)
+_CDNA_LINE = re.compile(rf"^[^\S\n]*{MNEMONIC.pattern}(?![\w:])", re.IGNORECASE | re.MULTILINE)
+
+
+def is_cdna(text: str) -> bool:
+    """Whether a line starts with one of AMD's mnemonics, which look like no SASS opcode."""
+    return bool(_CDNA_LINE.search(text))
 
 
 def dialect_of(target: str) -> Dialect:

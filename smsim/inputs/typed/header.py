@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from smsim.errors import InputError, located, suggest
 from smsim.inputs.typed.annotations import read_annotations, split_annotations
-from smsim.inputs.typed.dialects import SASS, Dialect, dialect_of
+from smsim.inputs.typed.dialects import CDNA, SASS, Dialect, dialect_of, is_cdna
 from smsim.inputs.typed.expressions import evaluate, substitute, within
 from smsim.inputs.typed.syntax import DECLARATIONS, SIZES, Statement
 from smsim.workload.workload import MAX_BLOCKS
@@ -73,7 +73,12 @@ def read_header(tree: list[Statement], parameters: Parameters, name: str) -> Hea
             with located(statement.origin):
                 reader.declare(statement.directive, statement.text.lower())
     with located(name):
-        return reader.finish()
+        return reader.finish(is_cdna(_first_instruction(tree)))
+
+
+def _first_instruction(section: list[Statement]) -> str:
+    found = (_first_instruction(each.body) if each.directive else each.text for each in section)
+    return next(filter(None, found), "")
 
 
 def _given(name: str, value: int | str) -> int:
@@ -142,8 +147,10 @@ class _Reader:
         is_open = notes.start == "open"
         header.rings[name] = Ring(count * MBARRIER_BYTES, notes.stages, notes.arrivals, is_open)
 
-    def finish(self) -> Header:
+    def finish(self, looks_like_cdna: bool) -> Header:
         header = self._header
+        if looks_like_cdna and not header.target:
+            header.target, header.dialect = "cdna", CDNA
         for name in SIZES:
             if name in self._unused:
                 self._size(name, self._unused.pop(name))

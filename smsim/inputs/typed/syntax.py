@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from smsim.errors import InputError, located, suggest
+from smsim.inputs.typed.dialects import is_cdna
 from smsim.workload.tape import MAX_LOOP_DEPTH
 
 MAX_LINES = 500_000
@@ -38,7 +39,10 @@ class Statement:
 def parse_tree(text: str, name: str) -> list[Statement]:
     """The statements at the top level, each section holding its own."""
     open_sections = [Statement(name, "", "")]
-    for number, line in enumerate(_without_comments(text, name).split("\n"), 1):
+    text = _without_comments(text, name)
+    if is_cdna(text):  # AMD's assembler starts a comment with a semicolon
+        text = re.sub(r";.*", "", text)
+    for number, line in enumerate(text.split("\n"), 1):
         origin = f"{name}:{number}"
         with located(origin):
             for directive, rest in _split(line):

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import cycle
 from os import PathLike
 from typing import Any
 
@@ -18,6 +19,8 @@ from smsim.views.sweep import axes_of
 from smsim.views.words import shorten
 
 _MOST_LABELLED_CELLS = 200
+_STYLES = ("o-", "x--", "s-.", "+:")
+"""Lines often coincide, so they differ in more than colour."""
 
 
 def plot_sweep(sweep: Sweep, path: str | PathLike[str] | None, heat_map: bool) -> Figure:
@@ -43,13 +46,13 @@ def plot_sweep(sweep: Sweep, path: str | PathLike[str] | None, heat_map: bool) -
 
     height = min(1.4 + 0.35 * len(rows), 16) if is_map else 4.2
     subject = "" if "input" in keys else f"{sweep[0]['input']}: "
-    return compose(f"{subject}cycles by {' and '.join(keys)}", [Panel(height, draw)], path)
+    return compose(f"{subject}cycles by {', '.join(keys)}", [Panel(height, draw)], path)
 
 
 def _lines(axes: Axes, rows: dict[str, Any], title: str) -> None:
     lines = [
-        axes.plot(cycles, "o-", color=colour, markersize=4)[0]
-        for cycles, colour in zip(rows.values(), LINE_COLOURS, strict=False)
+        axes.plot(cycles, style, color=colour, markersize=6, fillstyle="none")[0]
+        for cycles, colour, style in zip(rows.values(), LINE_COLOURS, cycle(_STYLES))
     ]
     axes.set_ylim(bottom=0)
     axes.set_ylabel("cycles")

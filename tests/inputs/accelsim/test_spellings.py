@@ -109,7 +109,7 @@ def write_kernels(folder, *names):
 
 
 @pytest.mark.parametrize("given", ["", "kernelslist.g"])
-def test_a_list_gives_its_kernels_in_order_and_its_uploads(tmp_path, given):
+def test_a_list_gives_its_kernels_in_order(tmp_path, given):
     write_kernels(tmp_path, "kernel-1.traceg", "kernel-2.traceg.xz", "kernel-3.traceg")
     (tmp_path / "kernelslist").write_text("kernel-3.traceg\n")
     (tmp_path / "kernelslist.g").write_text(
@@ -118,7 +118,6 @@ def test_a_list_gives_its_kernels_in_order_and_its_uploads(tmp_path, given):
     workload = read(tmp_path / given)
     assert recognises(tmp_path / given)
     assert [found.name for found in workload.kernels] == ["kernel-2.traceg.xz", "kernel-1.traceg"]
-    assert workload.uploads == ((0x7F0000001000, 4096),)
     assert listed(workload.kernels[1]) == listed(workload.kernels[0])
 
 

@@ -1,0 +1,91 @@
+import pytest
+from typed import run
+
+import smsim
+from smsim.engine.chip import advance
+from smsim.jit.records import zeros
+from smsim.policies import NONE
+from smsim.policies.loader import load_policy
+from smsim.policies.view import SchedulerView, SmView, warps_of
+
+ENGINES = ("fast", "reference")
+PAIRS = ".warps 12\n.role 0, 4, 8\n.repeat 2\nFADD R0, R0, R2\nFADD R1, R1, R2\n.end\n.end"
+
+
+@pytest.mark.parametrize(
+    ("policy", "order"),
+    [
+        ("gty", "221122110000"),
+        ("gto", "001100112222"),
+        ("lrr", "012012012012"),
+        ("oldest", "001100112222"),
+        ("warp-limit:1", "000011112222"),
+        ("two-level:2", "010101012222"),
+    ],
+)
+def test_the_order_of_issue(policy, order):
+    issues = run(PAIRS, policy=policy, window=(0, 100)).window.issues
+    assert "".join(str(warp // 4) for warp in issues["warp"]) == order
+
+
+def test_the_seed_decides_what_random_does():
+    orders = [
+        run(PAIRS, policy=f"random:{seed}", window=(0, 100)).window.issues["warp"].tolist()
+        for seed in (1, 1, 2)
+    ]
+    assert orders[0] == orders[1] != orders[2]
+
+
+def written(tmp_path, body):
+    path = tmp_path / "mine.py"
+    path.write_text(f"from smsim.policies import *\n\ndef pick(warps, ready):\n    {body}\n")
+    return path
+
+
+def test_a_users_policy_runs_in_both_engines_and_recompiles_neither(tmp_path):
+    run(PAIRS)
+    compiled = list(advance.overloads.values())
+    mine = written(tmp_path, "return youngest(warps, ready)")
+    fast, slow = (run(PAIRS, policy=mine, engine=e, window=(0, 99)).window.issues for e in ENGINES)
+    assert fast.tolist() == slow.tolist()
+    assert fast["warp"][0] == 8
+    assert list(advance.overloads.values()) == compiled
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("return warps.age[99]", "raised IndexError"),
+        ("return 7", "picked 7"),
+        ("return NONE", "picked no warp"),
+        ("warps.age[0] = 1; return oldest(warps, ready)", "scratch|read-only"),
+    ],
+)
+def test_a_faulty_policy_is_named(tmp_path, monkeypatch, engine, body, cause):
+    monkeypatch.setattr("smsim.reference.sm.PATIENCE", 100)
+    with pytest.raises(smsim.InputError, match=rf"policy mine\.py .*({cause})"):
+        run(PAIRS, policy=written(tmp_path, body), engine=engine)
+
+
+def choice(policy, **seen):
+    """Among three ready warps, the oldest first, of which the last two share a block."""
+    own, shared = zeros(SchedulerView)[0], zeros(SmView)[0]
+    own.slots, own.live, own.last = 3, 0b111, NONE
+    own["age"][:3], own["block"][:3] = (0, 1, 2), (0, 1, 1)
+    for name, values in seen.items():
+        (shared if name == "block_waiting" else own)[name][: len(values)] = values
+    return load_policy(policy).choose(warps_of(own, shared), 0b111)
+
+
+def test_barrier_aware_prefers_the_block_that_is_being_waited_for():
+    assert [choice("barrier-aware", block_waiting=each) for each in ([2, 1], [1, 2])] == [0, 1]
+
+
+def test_criticality_prefers_the_warp_that_lags_behind_its_block():
+    assert [choice("criticality", issued=each) for each in ([0, 9, 9], [0, 9, 5])] == [0, 2]
+
+
+def test_ccws_keeps_more_lines_in_l1_than_the_policy_beneath_it():
+    gto, ccws = smsim.compare(smsim.load("l1_thrashing"), ["gto", "ccws"])
+    assert ccws.memory.l1_hit_rate > gto.memory.l1_hit_rate + 0.05
