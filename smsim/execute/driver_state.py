@@ -108,7 +108,9 @@ def _driver_words(launch: Launch, parameters: int) -> Iterator[tuple[int, Sequen
         "descriptor": (0, 0),
         "parameters": (parameters & 0xFFFFFFFF, parameters >> 32),
         "is_cluster": (int(launch.cluster is not None),),
-        "cluster": (*cluster, *reciprocals, *clusters),
+        "cluster": cluster,
+        "reciprocals": reciprocals,
+        "clusters": clusters,
         "cluster_size": (prod(cluster),),
     }
     base = launch.program.parameter_base
@@ -120,6 +122,8 @@ _COMMON = {"block": 0, "grid": 0xC, "shared_window": 0x18, "local_window": 0x20,
 _COMMON |= {"dynamic_shared": 0x2C}
 _AMPERE = _COMMON | {"descriptor": 0x118}
 _HOPPER = _COMMON | {"is_cluster": 0x140, "cluster": 0x144, "cluster_size": 0x188}
-_HOPPER |= {"parameters": 0x198, "descriptor": 0x208}
+_HOPPER |= {"reciprocals": 0x150, "clusters": 0x15C, "parameters": 0x198, "descriptor": 0x208}
 _BLACKWELL = {"block": 0x360, "is_cluster": 0x36C, "grid": 0x370, "stack": 0x37C}
 _BLACKWELL |= {"local_window": 0x2F8, "parameters": 0x348, "descriptor": 0x358}
+_BLACKWELL |= {"cluster": 0x2A0, "dynamic_shared": 0x2AC, "reciprocals": 0x2B0, "clusters": 0x2C0}
+_BLACKWELL |= {"cluster_size": 0x2CC}

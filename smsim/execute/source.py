@@ -100,10 +100,8 @@ class Device:
             fault = world.job["fault"]
             if fault == Fault.NONE:
                 self._out = np.empty(2 * len(self._out), np.uint32)
-            elif (
-                fault == Fault.STREAM_FULL and world.warps["length"].sum() < MAX_CLUSTER_WORDS // 2
-            ):
-                self._world = _with_longer_streams(world)
+            elif fault == Fault.STREAM_FULL and (longer := _with_longer_streams(world)):
+                self._world = longer
             elif fault == Fault.UNKNOWN_VALUE and self._follow_more(number, world.job):
                 return None
             else:
@@ -199,7 +197,13 @@ def _shares_out_work(kept: Slice) -> bool:
 
 
 def _with_longer_streams(world: Any) -> Any:
-    streams = np.empty((len(world.streams), 4 * world.streams.shape[1] + 16), np.uint32)
+    """None at the limit."""
+    if world.warps["length"].sum() >= MAX_CLUSTER_WORDS // 2:
+        return None
+    try:
+        streams = np.empty((len(world.streams), 2 * world.streams.shape[1] + 16), np.uint32)
+    except MemoryError:
+        return None
     for index, length in enumerate(world.warps["length"]):
         streams[index, :length] = world.streams[index, :length]
     world.job["fault"] = Fault.NONE

@@ -84,6 +84,8 @@ CASES = [
     ("u4", "__vaddus4(a, b)", bytewise(lambda a, b: np.minimum(a + b, 255))),
     ("u4", "__vabsdiffu4(a, b)", bytewise(lambda a, b: abs(a - b))),
     ("u4", "__vmaxs2(a, b)", bytewise(np.maximum, "i2")),
+    ("u4", "__viaddmax_s16x2(a, b, b)", bytewise(lambda a, b: np.maximum((a + b).astype("i2"), b), "i2")),
+    ("u4", "__vsub2(a, b)", bytewise(np.subtract, "u2")),
     ("i4", "__viaddmax_s32_relu(a >> 1, b >> 1, 9) + __vimin3_s32(a, b, 0)", lambda a, b: np.maximum((a >> 1) + (b >> 1), 9) + np.minimum(np.minimum(a, b), 0)),
     ("i4", "__mul24(a, b) + (short)a + (signed char)(b >> 8)", lambda a, b: (a << 8 >> 8) * (b << 8 >> 8) + a.astype("i2") + (b >> 8).astype("i1")),
     ("u4", "__shfl_xor_sync(~0u, a, 5)", warps(lambda a: a[:, np.arange(32) ^ 5])),
@@ -133,6 +135,7 @@ def mismatch(cubin, number):
 
 
 @pytest.mark.parametrize("target", ["sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120"])
-def test_expressions_give_what_numpy_gives(target):
+def test_expressions_give_what_numpy_gives(monkeypatch, target):
+    monkeypatch.setattr("smsim.inputs.binary.program._WHOLE_FILE_BYTES", 1 << 30)
     cubin = build(SOURCE, target)
     assert [CASES[n][:2] for n in range(len(CASES)) if mismatch(cubin, n)] == []

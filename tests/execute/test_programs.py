@@ -60,7 +60,7 @@ def test_what_cannot_be_executed_is_refused_with_the_instruction(monkeypatch, ke
 
 
 def test_a_barrier_that_a_warp_never_reaches_is_a_deadlock():
-    with pytest.raises(smsim.DeadlockError, match=r"(?s)BAR.*barrier 1.*BAR.*barrier 2"):
+    with pytest.raises(smsim.DeadlockError, match=r"(?s)warp 1 .*BAR.*barrier 2.*warp 0 .*barrier 1"):
         smsim.simulate(workload_of(launch(build(SOURCE), "half_a_barrier", "i32x1", block=64)))
 
 

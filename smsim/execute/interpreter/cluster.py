@@ -77,7 +77,7 @@ def _start(world: World, cluster: int) -> None:
         number = warp.index % job.warps_per_block
         warp.active = warp.alive = (1 << min(32, threads - 32 * number)) - 1
         warp.pc, warp.length, warp.header, warp.path_count = 0, 0, 0, 0
-        warp.cluster_phase, warp.ran = 0, 0
+        warp.cluster_phase, warp.ran, warp.spins = 0, 0, 0
         for index in range(warp.rows, warp.rows + job.rows_per_warp):
             world.unknown[index, 0] = 0
         _place_in_grid(world, job, warp, cluster)

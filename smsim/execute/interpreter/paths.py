@@ -13,6 +13,8 @@ from smsim.jit.lanes import load, mask_of
 from smsim.workload import tape
 
 _BAD_TARGET = int(Fault.BAD_TARGET)
+_PATIENCE = 64
+"""Yields. An estimate: none of the measured kernels needs the rule."""
 
 
 @hot
@@ -79,7 +81,16 @@ def leave_barrier(warp: Warp, barrier: int, lanes: int) -> None:
 
 @helper
 def give_way(warp: Warp) -> None:
-    """Put the active lanes at the bottom of the stack, so that any others run first."""
+    """Put the active lanes at the bottom of the stack, so that any others run first.
+
+    Lanes that keep yielding are waited for no longer, so that one which holds a lock can free it.
+    """
+    warp.spins += 1
+    for at in range(warp.path_count if warp.spins > _PATIENCE else 0):
+        path = warp.paths[at]
+        if path.waits == state.CONVERGING and path.subject >= 0 and path.awaited & warp.active:
+            path.waits = state.READY
+            leave_barrier(warp, path.subject, path.lanes)
     suspend(warp, warp.next_pc, state.READY, 0, 0)
     for at in range(warp.path_count - 1, 0, -1):
         _copy(warp.paths[warp.path_count], warp.paths[at])

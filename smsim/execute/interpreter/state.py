@@ -71,6 +71,8 @@ class Warp(Record):
     header: int
     """Where in its stream the last entry starts."""
     ran: int
+    spins: int
+    """Yields since a convergence barrier was last set up."""
     gathered: bool
     yields: bool
     cluster_phase: int

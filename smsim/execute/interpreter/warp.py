@@ -146,6 +146,7 @@ def _steer(world: World, warp: Warp, operation: Operation) -> None:
         _give(world, warp, operation, warp.members[detail])
     elif code == Code.SET_MEMBERS:
         warp.members[detail] = first_value(world, warp, row(job, warp, operation.a))
+        warp.spins = 0
     elif code == Code.BREAK:
         paths.leave_barrier(warp, detail, _where(world, warp, operation.a))
     else:

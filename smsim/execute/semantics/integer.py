@@ -1,5 +1,6 @@
 """Integer arithmetic, logic and predicates, on the vector and the uniform datapath alike."""
 
+from collections.abc import Callable
 from functools import reduce
 
 from smsim.execute.codes import Code
@@ -11,6 +12,8 @@ from smsim.jit.lanes import EQUAL, GREATER, LESS
 ORDERS = {"F": 0, "LT": LESS, "EQ": EQUAL, "LE": LESS | EQUAL, "GT": GREATER}
 ORDERS |= {"NE": LESS | GREATER, "GE": GREATER | EQUAL, "T": LESS | EQUAL | GREATER}
 _TYPES = "U32 S32 U64 S64 64 32"
+_PACKED = {"16X2": 16, "S16X2": 16, "U16X2": 16, "S8X4": 8, "U8X4": 8}
+"""Several numbers in one register, and the bits of each."""
 _SIGN = -(1 << 63)
 
 
@@ -37,9 +40,24 @@ def _write_sum(b: Builder, total: Value) -> None:
         b.write_flag(position, b.compare(total, GREATER, (position + 1 << 32) - 1))
 
 
-@means("IADD3 UIADD3 IADD IADD32I VIADD UVIADD", f"X {_TYPES}")
+@means("IADD3 UIADD3 IADD IADD32I VIADD UVIADD", f"X {_TYPES} {' '.join(_PACKED)}")
 def _add(b: Builder) -> None:
-    _write_sum(b, sum(b.sources()) + _carries_in(b))
+    if b.has(*_PACKED):
+        _write_packed(b, sum)
+    else:
+        _write_sum(b, sum(b.sources()) + _carries_in(b))
+
+
+def _write_packed(b: Builder, combine: Callable[[list[Value]], Value]) -> None:
+    kind = next(name for name in _PACKED if b.has(name))
+    bits = _PACKED[kind]
+
+    def part(position: int, index: int) -> Value:
+        value = _field(b, b.raw(position), index, bits, kind.startswith("S"))
+        return 0 - value if b.operands[position].negated else value
+
+    parts = (combine([part(n, index) for n in range(len(b.operands))]) for index in range(32 // bits))
+    b.write(sum((each & (1 << bits) - 1) << index * bits for index, each in enumerate(parts)))
 
 
 @means("IMAD UIMAD IMUL", f"X WIDE HI MOV SHL IADD LO {_TYPES}")
@@ -135,22 +153,33 @@ def _compare(b: Builder) -> None:
     b.write_comparison(truth)
 
 
-def _write_extreme(b: Builder, *values: Value) -> None:
+def _extreme_of(b: Builder, *values: Value) -> Value:
     """A true predicate asks for the minimum."""
     result = reduce(lambda x, y: b.select(b.condition(0), b.least(x, y), b.most(x, y)), values)
-    result = b.most(result, 0) if b.has("RELU") else result
+    return b.most(result, 0) if b.has("RELU") else result
+
+
+def _write_extreme(b: Builder, *values: Value) -> None:
+    result = _extreme_of(b, *values)
     b.write(result ^ _SIGN if b.has("U64") else result)
     for position in range(len(b.flags)):
         b.write_flag(position, b.emit(Code.UNKNOWN))
 
 
-@means("IMNMX VIMNMX VIMNMX3 UIMNMX UVIMNMX", f"RELU {_TYPES}")
+@means("IMNMX VIMNMX VIMNMX3 UIMNMX UVIMNMX", f"RELU {_TYPES} {' '.join(_PACKED)}")
 def _extreme(b: Builder) -> None:
+    if b.has(*_PACKED):
+        return _write_packed(b, lambda parts: _extreme_of(b, *parts))
     _write_extreme(b, *(_comparable(b, position) for position in range(len(b.operands))))
 
 
-@means("VIADDMNMX", "RELU U32 S32")
+@means("VIADDMNMX", "RELU U32 S32 U16X2 S16X2")
 def _add_then_extreme(b: Builder) -> None:
+    def of_halves(parts: list[Value]) -> Value:
+        return _extreme_of(b, _field(b, parts[0] + parts[1], 0, 16, b.has("S16X2")), parts[2])
+
+    if b.has(*_PACKED):
+        return _write_packed(b, of_halves)
     total = b.source(0) + b.source(1)
     _write_extreme(b, total & WORD if b.has("U32") else b.extend(total), b.number(2))
 

@@ -8,6 +8,7 @@ _ROWS = {f"SR_TID.{axis}": Special[f"THREAD_{axis}"] for axis in "XYZ"}
 _ROWS |= {f"SR_CTAID.{axis}": Special[f"BLOCK_{axis}"] for axis in "XYZ"}
 _ROWS |= {"SR_CGACTAID": Special.RANK, "SR_LANEID": Special.LANE}
 _NUMBERS = {"SRZ": 0, "SR_SWINHI": SHARED_WINDOW, "SR_LWINHI": LOCAL_WINDOW}
+_NUMBERS["SR_CGASIZE"] = 0  # picks between the constants of a preferred and a fallback cluster size
 _NUMBERS |= {"SR_SWINLO": 0, "SR_LWINLO": 0}
 
 
@@ -17,8 +18,6 @@ def _special(b: Builder, name: str) -> Value:
         return b.special(_ROWS[name])
     if name in _NUMBERS:
         return _NUMBERS[name]
-    if name == "SR_CGASIZE":
-        return b.context.cluster[0] * b.context.cluster[1] * b.context.cluster[2]
     own = 1 << b.special(Special.LANE)
     masks = {"EQ": own, "LT": own - 1, "LE": own * 2 - 1, "GT": 0 - own * 2, "GE": 0 - own}
     if name.endswith("MASK") and name[3:5] in masks:
