@@ -8,17 +8,19 @@ from smsim.jit import hot
 def read_operands(chip: Chip, part: Partition, op: Op, slot: int, now: int) -> int:
     """Returns the cycles for which the reads hold up the scheduler.
 
-    Each bank gives one operand a cycle, and reads wait for earlier ones. What the reuse cache holds
-    is known from the code, provided that no other warp has issued in between.
+    Each bank gives one operand a cycle, and an instruction waits until its reads fit in a short
+    window. What the reuse cache holds is known from the code, provided that no other warp has
+    issued in between.
     """
     is_warm = 1 if part.reuse_owner == slot else 0
     part.reuse_owner = slot
     start = now
     for bank in range(2):
         reads = op.bank_reads[is_warm, bank]
-        start = max(start, part.bank_free[bank] if reads else 0)
+        slack = max(chip.spec.registers.read_window - reads, 0)
+        start = max(start, part.bank_free[bank] - slack if reads else 0)
         part.bank_free[bank] = max(part.bank_free[bank], now) + reads
-    return int(max(start - now - chip.spec.registers.read_slack, 0))
+    return int(start - now)
 
 
 @hot

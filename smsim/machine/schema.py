@@ -150,8 +150,8 @@ class Barrier(Section):
 class Registers(Section):
     banks: Annotated[int, Field(ge=0, le=2)]
     """Each gives one operand a cycle. With none, operands never conflict."""
-    read_slack: Cycles
-    """How far reads may lag behind issue before the scheduler is held up."""
+    read_window: Cycles
+    """The cycles within which an instruction must read its operands, or hold up the scheduler."""
 
 
 class Fetch(Section):
