@@ -2,9 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test fuzz lint
+.PHONY: demo test fuzz bounds lint wheel validate study pictures bench
 demo: $(VENV)/.core
-	$(BIN)/smsim compare traces/l1_thrashing.smtrace --plot timeline.png
+	$(BIN)/smsim compare traces/l1_thrashing.smtrace --policies lrr,gto,warp-limit:2,ccws --plot timeline.png
 	@echo "Wrote timeline.png"
 
 test: $(VENV)/.ready
@@ -12,6 +12,24 @@ test: $(VENV)/.ready
 
 fuzz: $(VENV)/.ready
 	HYPOTHESIS_PROFILE=long $(BIN)/pytest -q -n 2 -m fuzz
+
+bounds: $(VENV)/.ready
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n 2
+
+wheel: $(VENV)/.ready
+	$(BIN)/pytest -q -m install
+
+validate: $(VENV)/.ready
+	$(BIN)/python -m reports.accuracy
+
+study: $(VENV)/.ready
+	$(BIN)/python -m reports.policies
+
+pictures: $(VENV)/.ready
+	$(BIN)/python -m reports.examples
+
+bench: $(VENV)/.ready
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 lint: $(VENV)/.ready
 	$(BIN)/ruff check .

@@ -3,22 +3,24 @@
 import math
 from collections.abc import Sequence
 from dataclasses import astuple, replace
+from itertools import islice
 
 import numpy as np
 
 from smsim.result import Counts, MemoryUse, SmUse
 from smsim.tally import KernelCounts, Plan, RunCounts
 
-_LEAST_WAVES = 3
-_LEAST_WARPS_PER_SM = 512
-"""Short blocks need more waves before the cold start stops mattering."""
+_LEAST_WAVES, _MOST_WAVES = 3, 8
+_WARM_INSTRUCTIONS = 4096
+"""Short blocks need more waves before the cold start stops mattering: this much for each warp."""
 
 
 def sampled(plan: Plan) -> Plan:
-    """Whole waves, spread over the grid. They run on all SMs, so L2 and DRAM see their true load."""
+    """Whole waves, spread over the grid. They fill the SMs, so L2 and DRAM see their true load."""
     wave = _wave(plan)
     waves = len(plan.blocks) // wave
-    wanted = max(_LEAST_WAVES, min(_LEAST_WARPS_PER_SM // plan.fit.warps_per_sm, 8))
+    length = sum(1 for _ in islice(plan.kernel.stream(0, 0), _WARM_INSTRUCTIONS))
+    wanted = max(_LEAST_WAVES, min(_WARM_INSTRUCTIONS // max(length, 1), _MOST_WAVES))
     if waves <= wanted:
         return plan
     firsts = [waves * turn // wanted * wave for turn in range(wanted)]
@@ -26,7 +28,7 @@ def sampled(plan: Plan) -> Plan:
 
 
 def extrapolate(counts: RunCounts) -> RunCounts:
-    """Scale the counts of the sampled kernels to their whole grids. The timeline stays as it ran."""
+    """Scale the counts of sampled kernels to their whole grids. The timeline stays as it ran."""
     whole = [_whole_kernel(each) for each in counts.kernels]
     scale = _instructions(whole) / max(_instructions(counts.kernels), 1)
     return replace(
@@ -49,9 +51,8 @@ def _whole_kernel(counts: KernelCounts) -> KernelCounts:
         return np.rint(values * scale).astype(np.int64)
 
     stalls, warp_stalls = scaled(counts.stalls), scaled(counts.warp_stalls)
-    warp_stalls[warp_stalls.argmax(axis=0), range(stalls.shape[1])] += stalls.sum(
-        0
-    ) - warp_stalls.sum(0)
+    rounding = stalls.sum(axis=0) - warp_stalls.sum(axis=0)
+    warp_stalls[warp_stalls.argmax(axis=0), range(len(rounding))] += rounding
     sms = [
         SmUse(
             sm.gpc,

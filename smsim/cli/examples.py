@@ -35,7 +35,8 @@ def examples(
 
 
 def _bundled_traces() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(bundled("traces").rglob("*.smtrace"))}
+    paths = sorted(bundled("traces").iterdir(), key=lambda path: (path.suffix != ".smtrace", path))
+    return {path.name.removesuffix(".smtrace"): path for path in paths if path.suffix != ".cubin"}
 
 
 def _about(text: str) -> str:

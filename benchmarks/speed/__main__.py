@@ -1,0 +1,40 @@
+"""Measure smsim's speed: `make bench`, or `python -m benchmarks.speed [PART...]`."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.speed import own
+from benchmarks.speed.recorded import recorded
+from reports.pages import fill
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="by default all")
+    parser.add_argument("--accelsim", type=Path, help="accel-sim.out, to run side by side")
+    parser.add_argument("--config", type=Path, action="append", default=[], help="one of its files")
+    parser.add_argument("--write", action="store_true", help="put the tables in docs/speed.md")
+    args = parser.parse_args()
+    parts = {
+        "recorded": partial(recorded, accelsim=args.accelsim, configs=args.config),
+        "typed": own.typed,
+        "launches": own.real_launches,
+        "policies": own.policies,
+        "startup": own.startup,
+        "scaling": own.scaling,
+    }
+    if set(args.parts) - set(parts):
+        parser.error(f"the parts are {', '.join(parts)}")
+    if bool(args.accelsim) != bool(args.config):
+        parser.error("--accelsim and --config go together")
+    for name in args.parts or parts:
+        with TemporaryDirectory() as folder:
+            text = parts[name](Path(folder))
+        print(f"## {name}\n\n{text}\n", flush=True)
+        if args.write:
+            fill("speed.md", **{name: text})
+
+
+main()

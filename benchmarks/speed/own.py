@@ -1,0 +1,117 @@
+"""smsim's speed on typed traces and real launches, with policies, at start-up and at scale."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+import smsim
+from benchmarks.speed.measure import best, process, smsim_command
+from benchmarks.speed.workloads import WORKLOADS, write
+from reports.pages import table
+from validation.scoring import GROUPS, HERE, launches
+
+_FIXED_LATENCY = {"memory.fixed_latency": 400}
+_TYPED = {
+    "FFMA": "FFMA R0, R0, R8, R9\nFFMA R1, R1, R8, R9\nFFMA R2, R2, R8, R9\nFFMA R3, R3, R8, R9",
+    "GEMM-like": "LDG.E R6, [R4]\nSTS [R3], R6\nBAR.SYNC 0\n.unroll 4\nLDS.128 R8, [R3]\n"
+    "LDS.128 R12, [R3]\n.unroll 16 as i\nFFMA R{16 + i}, R{8 + i / 4}, R{12 + i % 4}, R{16 + i}\n"
+    ".end\n.end\nBAR.SYNC 0",
+    "Memory-bound": "LDG.E R0, [R4]\nLDG.E R1, [R6]\nFADD R2, R0, R1\nSTG.E [R8], R2",
+}
+_OWN_POLICY = """
+from smsim.policies import has, oldest
+
+def pick(warps, ready):
+    return warps.last if has(ready, warps.last) else oldest(warps, ready)
+"""
+
+
+def _typed(folder: Path, name: str, instructions: int) -> Path:
+    """A loop on 16 warps, with about that many warp instructions."""
+    path = folder / f"{name}-{instructions}.smtrace"
+    path.write_text(f".warps 16\n{_TYPED[name]}")
+    rounds = instructions // smsim.simulate(smsim.load(path)).warp_instructions
+    path.write_text(f".warps 16\n.repeat {rounds}\n{_TYPED[name]}\n.end")
+    return path
+
+
+def _rate(path: Path, times: int = 5, **options: object) -> float:
+    run = partial(smsim.simulate, smsim.load(path), **options)
+    return run().warp_instructions / best(run, times)
+
+
+def typed(folder: Path) -> str:
+    rows = []
+    for name in _TYPED:
+        long, short = _typed(folder, name, 2_000_000), _typed(folder, name, 20_000)
+        fast = _rate(long, overrides=_FIXED_LATENCY)
+        slow = _rate(short, 2, overrides=_FIXED_LATENCY, engine="reference")
+        whole = process(smsim_command("run", long), folder)
+        figures = f"{_rate(long) / 1e6:.1f}", f"{whole.seconds:.2f} s", f"{whole.megabytes:.0f} MB"
+        rows.append((name, *figures, f"{fast / 1e6:.1f}", f"{slow / 1e6:.3f}", f"{fast / slow:.0f}"))
+    header = ("Trace", "Rate, M/s", "Whole command", "Peak memory", "With fixed latency")
+    return table((*header, "The reference", "Times the reference"), rows)
+
+
+def real_launches(folder: Path) -> str:
+    rows = []
+    for group in GROUPS:
+        chosen, seconds, count = launches(["base"], [f"{group}.*"]), [0.0, 0.0], 0
+        for launch in chosen:
+            pairs = []
+            for _ in range(2):
+                start = time.process_time()
+                result = smsim.simulate(workload := smsim.load(launch.path))
+                pairs.append((time.process_time() - start, best(partial(smsim.simulate, workload), 1)))
+            seconds = [total + min(taken) for total, *taken in zip(seconds, *pairs, strict=True)]
+            count += result.warp_instructions
+        whole, timing = seconds
+        rates = (f"{count / taken / 1e6:.1f}" for taken in (whole - timing, timing, whole))
+        largest = max(chosen, key=lambda each: each.card["warp_instructions"])
+        cost = process(smsim_command("run", largest.path), folder)
+        command = f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB"
+        rows.append((f"`{group}`", len(chosen), f"{count:,}", *rates, f"{whole:.1f} s", command))
+    header = ("Group", "Launches", "Warp instructions", "Reading and executing, M/s", "Timing, M/s")
+    return table((*header, "Both, M/s", "In all", "Command for the largest"), rows)
+
+
+def policies(folder: Path) -> str:
+    path, own = _typed(folder, "GEMM-like", 4_000_000), folder / "own.py"
+    own.write_text(_OWN_POLICY)
+    cost = _rate(path, 9, policy="gto") / _rate(path, 9, policy=own)
+    rows = [("Time of a user's policy over the same built-in one", f"{cost:.2f}")]
+    launch = HERE / "base/launches/gpu.sgemm_tiled.b1024.json"
+    studies = {
+        "compare": lambda jobs: smsim.compare(smsim.load(launch), jobs=jobs),
+        "sweep": lambda jobs: smsim.sweep(launch, {"l2.latency": range(200, 300, 10)}, jobs=jobs),
+    }
+    for name, study in studies.items():
+        one, two = (best(partial(study, jobs), 2, time.perf_counter) for jobs in (1, 2))
+        rows.append((f"Speed-up on two cores of `{name}`: ten runs of a cubin", f"{one / two:.2f}"))
+    return table(("Figure", "Factor"), rows)
+
+
+def startup(folder: Path) -> str:
+    cold = {"SMSIM_CACHE_DIR": str(folder / "cache")}
+    costs = {
+        "`smsim --help`": process(smsim_command("--help"), folder, 7),
+        "`smsim run softmax`, the first time": process(smsim_command("run", "softmax"), folder, 1, cold),
+        "A first launch after that": process(smsim_command("run", "cluster_exchange"), folder, 1, cold),
+        "`smsim run softmax` again": process(smsim_command("run", "softmax"), folder, 7, cold),
+    }
+    return table(("Command", "Seconds"), ((name, f"{c.seconds:.2f}") for name, c in costs.items()))
+
+
+def scaling(folder: Path) -> str:
+    inputs: dict[str, tuple[object, ...]] = {
+        f"A typed trace of {count:,} warp instructions": (_typed(folder, "FFMA", count),)
+        for count in (10**7, 10**8, 10**9)
+    }
+    large = WORKLOADS["e_gemm_full"]._replace(blocks=1320)
+    recording = write(folder / "large", large)
+    megabytes = recording.with_name("kernel-1.traceg").stat().st_size >> 20
+    inputs[f"A recorded trace of {megabytes:,} MB"] = (recording,)
+    inputs["An 8192³ Triton matmul, with `--sample`"] = (HERE / "large/triton_matmul_8192.json", "--sample")
+    costs = {name: process(smsim_command("run", *words), folder, 1) for name, words in inputs.items()}
+    rows = ((name, f"{c.seconds:.1f} s", f"{c.megabytes:.0f} MB") for name, c in costs.items())
+    return table(("Input", "Whole command", "Peak memory"), rows)

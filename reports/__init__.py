@@ -1,0 +1,1 @@
+"""Programs that regenerate the measured tables and the pictures in docs/."""
