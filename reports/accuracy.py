@@ -34,7 +34,9 @@ def _worst(scores: Sequence[Score]) -> str:
 def blind(scores: Sequence[Score]) -> list[Score]:
     """With the cycles that were written down before the card ran."""
     predicted = json.loads((HERE / "heldout/predicted.json").read_text())
-    return [s._replace(cycles=(s.cycles[0], predicted[s.name])) for s in scores if s.set == "heldout"]
+    return [
+        s._replace(cycles=(s.cycles[0], predicted[s.name])) for s in scores if s.set == "heldout"
+    ]
 
 
 def counts(scores: Sequence[Score]) -> str:
@@ -43,10 +45,16 @@ def counts(scores: Sequence[Score]) -> str:
 
     rows = [
         ("Executions of every instruction equal", share([s.same_executions for s in scores])),
-        ("Warp instructions within 0.1%", share([_is_near(*s.instructions, 0.001) for s in scores])),
+        (
+            "Warp instructions within 0.1%",
+            share([_is_near(*s.instructions, 0.001) for s in scores]),
+        ),
         ("Global load and store sectors equal", share([s.same_sectors for s in scores])),
         *(
-            (f"`{pipe}` instructions within 1%", share([_is_near(*s.pipes[pipe], 0.01) for s in used]))
+            (
+                f"`{pipe}` instructions within 1%",
+                share([_is_near(*s.pipes[pipe], 0.01) for s in used]),
+            )
             for pipe in PIPES
             if (used := [each for each in scores if any(each.pipes[pipe])])
         ),
@@ -104,7 +112,9 @@ def sampling() -> str:
 def _sampling_error(launch: Launch, sms: int) -> float | None:
     workload = smsim.load(launch.path)
     sampled = smsim.simulate(workload, sms=sms, sample=True)
-    return sampled.cycles / smsim.simulate(workload, sms=sms).cycles - 1 if sampled.estimate else None
+    return (
+        sampled.cycles / smsim.simulate(workload, sms=sms).cycles - 1 if sampled.estimate else None
+    )
 
 
 def plot(scores: Sequence[Score]) -> None:

@@ -18,9 +18,14 @@ def stages() -> None:
         result = smsim.simulate(smsim.load(launch.path), window=(20_000, 24_000))
         name = launch.name.rpartition(".")[2]
         result.plot(IMAGES / f"{name}.png", ["pipes", "warp-pipes"])
-        rows.append((name, launch.card["cycles"], result.cycles, result.pipes["tensor"].utilisation))
+        rows.append(
+            (name, launch.card["cycles"], result.cycles, result.pipes["tensor"].utilisation)
+        )
     one, four = sorted(rows)
-    lines = [(f"`{name}`", f"{card:,}", f"{ours:,}", f"{busy:.0%}") for name, card, ours, busy in (one, four)]
+    lines = [
+        (f"`{name}`", f"{card:,}", f"{ours:,}", f"{busy:.0%}")
+        for name, card, ours, busy in (one, four)
+    ]
     lines.append(("Factor", f"{one[1] / four[1]:.2f}", f"{one[2] / four[2]:.2f}", ""))
     fill("hopper.md", stages=table(("Launch", "Card", "smsim", "Tensor cores busy"), lines))
 
@@ -34,7 +39,15 @@ def attention() -> None:
         rate = f"{result.machine.tensor.fma_per_cycle['fp16']:,.0f}"
         figures = f"{result.cycles:,}", f"{tensor:.0%}", f"{sfu:.0%}", f"{sfu / tensor:.2f}"
         rows.append((f"`{result.gpu}`", rate, *figures, f"`{bottleneck}`"))
-    header = ("Chip", "FP16 multiply-adds a cycle", "Cycles", "Tensor busy", "SFU busy", "SFU ÷ tensor", "Bottleneck")
+    header = (
+        "Chip",
+        "FP16 multiply-adds a cycle",
+        "Cycles",
+        "Tensor busy",
+        "SFU busy",
+        "SFU ÷ tensor",
+        "Bottleneck",
+    )
     fill("attention.md", chips=table(header, rows))
     title = "One attention loop on A100, H100 and B200, from top to bottom"
     compose(title, [pipes_panel(result) for result in results], IMAGES / "attention.png")

@@ -52,7 +52,9 @@ def study(path: Path) -> Runs:
     results |= {policy: smsim.simulate(workload, policy=policy) for policy in more}
     return Runs(
         name=path.stem,
-        kind="examples" if path.suffix == ".smtrace" else f"`{path.stem.partition('.')[0]}` launches",
+        kind="examples"
+        if path.suffix == ".smtrace"
+        else f"`{path.stem.partition('.')[0]}` launches",
         cycles={policy: result.cycles for policy, result in results.items()},
         is_cache_sensitive=is_sensitive,
         is_barrier_heavy=base.stalls["barrier"] > _BARRIER_HEAVY * base.warp_cycles,
@@ -62,7 +64,9 @@ def study(path: Path) -> Runs:
 
 
 def overall(runs: Sequence[Runs]) -> str:
-    kinds = {kind: [r for r in runs if r.kind == kind] for kind in dict.fromkeys(r.kind for r in runs)}
+    kinds = {
+        kind: [r for r in runs if r.kind == kind] for kind in dict.fromkeys(r.kind for r in runs)
+    }
     rows = [
         (
             f"`{policy}`",
@@ -72,7 +76,9 @@ def overall(runs: Sequence[Runs]) -> str:
         for policy in BUILT_IN
         if policy != "lrr"
     ]
-    return table(("Policy", *(f"{len(own)} {kind}" for kind, own in kinds.items()), "Worst", "Best"), rows)
+    return table(
+        ("Policy", *(f"{len(own)} {kind}" for kind, own in kinds.items()), "Worst", "Best"), rows
+    )
 
 
 def _extreme(runs: Sequence[Runs], policy: str, place: int) -> str:
@@ -88,7 +94,12 @@ def claims(runs: Sequence[Runs]) -> str:
     rows = [
         _claim("`gto` beats `lrr` on cache-sensitive code", sensitive, "gto"),
         _claim("`ccws` beats `gto` there", sensitive, "ccws", "gto"),
-        _claim("`two-level:2` loses little, with 8 or more warps a scheduler", crowded, "two-level:2", least=1 / _MARGIN),
+        _claim(
+            "`two-level:2` loses little, with 8 or more warps a scheduler",
+            crowded,
+            "two-level:2",
+            least=1 / _MARGIN,
+        ),
         _claim("`barrier-aware` beats `lrr` on barrier-heavy code", waiting, "barrier-aware"),
         _claim("The same, with several blocks in an SM", several, "barrier-aware"),
         _claim("It beats `gto` there", several, "barrier-aware", "gto"),
@@ -113,7 +124,9 @@ def limiting(runs: Sequence[Runs]) -> str:
         gains = [each.gain(f"warp-limit:{limit}", "gto") for limit in LIMITS]
         best = max(LIMITS, key=lambda limit: gains[limit - 1])
         peaks = best > 1 and gains[best - 1] > _MARGIN * max(gains[0], 1)
-        rows.append((f"`{each.name}`", each.warps, best, f"{max(gains):.2f}", "yes" if peaks else "no"))
+        rows.append(
+            (f"`{each.name}`", each.warps, best, f"{max(gains):.2f}", "yes" if peaks else "no")
+        )
     header = ("Workload", "Warps a scheduler", "Best N", "Speed-up over `gto`", "Peaks in between")
     return table(header, rows)
 
@@ -130,7 +143,9 @@ def plot(runs: Sequence[Runs]) -> None:
         axes.invert_yaxis()
         axes.set_xlabel("speed-up over lrr; orange workloads are cache-sensitive")
 
-    compose(f"Every policy on {len(runs)} workloads", [Panel(4.5, spread)], IMAGES / "policy-study.png")
+    compose(
+        f"Every policy on {len(runs)} workloads", [Panel(4.5, spread)], IMAGES / "policy-study.png"
+    )
 
 
 def main() -> None:

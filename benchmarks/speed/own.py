@@ -3,6 +3,7 @@
 import time
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import smsim
 from benchmarks.speed.measure import best, process, smsim_command
@@ -48,7 +49,9 @@ def typed(folder: Path) -> str:
         slow = _rate(short, 2, overrides=_FIXED_LATENCY, engine="reference")
         whole = process(smsim_command("run", long), folder)
         figures = f"{_rate(long) / 1e6:.1f}", f"{whole.seconds:.2f} s", f"{whole.megabytes:.0f} MB"
-        rows.append((name, *figures, f"{fast / 1e6:.1f}", f"{slow / 1e6:.3f}", f"{fast / slow:.0f}"))
+        rows.append(
+            (name, *figures, f"{fast / 1e6:.1f}", f"{slow / 1e6:.3f}", f"{fast / slow:.0f}")
+        )
     header = ("Trace", "Rate, M/s", "Whole command", "Peak memory", "With fixed latency")
     return table((*header, "The reference", "Times the reference"), rows)
 
@@ -62,7 +65,9 @@ def real_launches(folder: Path) -> str:
             for _ in range(2):
                 start = time.process_time()
                 result = smsim.simulate(workload := smsim.load(launch.path))
-                pairs.append((time.process_time() - start, best(partial(smsim.simulate, workload), 1)))
+                pairs.append(
+                    (time.process_time() - start, best(partial(smsim.simulate, workload), 1))
+                )
             seconds = [total + min(taken) for total, *taken in zip(seconds, *pairs, strict=True)]
             count += result.warp_instructions
         whole, timing = seconds
@@ -78,7 +83,8 @@ def real_launches(folder: Path) -> str:
 def policies(folder: Path) -> str:
     path, own = _typed(folder, "GEMM-like", 4_000_000), folder / "own.py"
     own.write_text(_OWN_POLICY)
-    cost = _rate(path, 9, policy="gto") / _rate(path, 9, policy=own)
+    turns = [(_rate(path, 1, policy="gto"), _rate(path, 1, policy=own)) for _ in range(12)]
+    cost = median(built_in / users for built_in, users in turns)
     rows = [("Time of a user's policy over the same built-in one", f"{cost:.2f}")]
     launch = HERE / "base/launches/gpu.sgemm_tiled.b1024.json"
     studies = {
@@ -95,8 +101,12 @@ def startup(folder: Path) -> str:
     cold = {"SMSIM_CACHE_DIR": str(folder / "cache")}
     costs = {
         "`smsim --help`": process(smsim_command("--help"), folder, 7),
-        "`smsim run softmax`, the first time": process(smsim_command("run", "softmax"), folder, 1, cold),
-        "A first launch after that": process(smsim_command("run", "cluster_exchange"), folder, 1, cold),
+        "`smsim run softmax`, the first time": process(
+            smsim_command("run", "softmax"), folder, 1, cold
+        ),
+        "A first launch after that": process(
+            smsim_command("run", "cluster_exchange"), folder, 1, cold
+        ),
         "`smsim run softmax` again": process(smsim_command("run", "softmax"), folder, 7, cold),
     }
     return table(("Command", "Seconds"), ((name, f"{c.seconds:.2f}") for name, c in costs.items()))
@@ -111,7 +121,12 @@ def scaling(folder: Path) -> str:
     recording = write(folder / "large", large)
     megabytes = recording.with_name("kernel-1.traceg").stat().st_size >> 20
     inputs[f"A recorded trace of {megabytes:,} MB"] = (recording,)
-    inputs["An 8192³ Triton matmul, with `--sample`"] = (HERE / "large/triton_matmul_8192.json", "--sample")
-    costs = {name: process(smsim_command("run", *words), folder, 1) for name, words in inputs.items()}
+    inputs["An 8192³ Triton matmul, with `--sample`"] = (
+        HERE / "large/triton_matmul_8192.json",
+        "--sample",
+    )
+    costs = {
+        name: process(smsim_command("run", *words), folder, 1) for name, words in inputs.items()
+    }
     rows = ((name, f"{c.seconds:.1f} s", f"{c.megabytes:.0f} MB") for name, c in costs.items())
     return table(("Input", "Whole command", "Peak memory"), rows)

@@ -26,7 +26,10 @@ def recorded(folder: Path, accelsim: Path | None = None, configs: Sequence[Path]
         rate = count / best(partial(smsim.simulate, workload, sms=sms), 15 if sms else 3)
         parsing = count / best(partial(smsim.load, path), 3)
         whole = process(smsim_command("run", path, *(("--sms", sms) if sms else ())), folder)
-        their_rate, their_memory = float(synthetic.recorded_rate), float(synthetic.recorded_megabytes)
+        their_rate, their_memory = (
+            float(synthetic.recorded_rate),
+            float(synthetic.recorded_megabytes),
+        )
         if accelsim:
             options = [word for config in configs for word in ("-config", config.resolve())]
             command = [accelsim.resolve(), "-trace", path, *options, *(_BEST_CASE if sms else ())]

@@ -24,7 +24,10 @@ class NativeFunction:
             self._dispatcher._cache = SourceCache(function, key)
         self._dispatcher.compile(arguments)
         compiled = self._dispatcher.overloads[arguments]
-        self.returns_integer = types.unliteral(compiled.signature.return_type) in (types.int64, types.uint64)
+        self.returns_integer = types.unliteral(compiled.signature.return_type) in (
+            types.int64,
+            types.uint64,
+        )
         self.address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from smsim.machine import Machine
 from smsim.machine.schema import MAX_WARPS, MAX_WARPS_PER_PARTITION
 from smsim.result import Result
+from smsim.workload.tape import SECTOR_BYTES
 
 SATURATED = 0.85
 _FACTOR = 8
@@ -35,7 +36,7 @@ def reliefs_for(result: Result) -> list[Relief]:
         (Relief("dependency", "results and branches take one cycle", _dependency(machine)), 1),
         (Relief("barrier", "barriers hold nobody", {"ideal.barriers": True}), stalls["barrier"]),
         (Relief("memory_latency", "memory answers at once", _latency(machine)), uses_memory),
-        (Relief("memory_bandwidth", "eight times the bandwidth", bandwidth(machine)), uses_memory),
+        (_bandwidth(result), uses_memory),
         (
             Relief("bank_conflicts", "none; a part of lsu", {"ideal.banks": True}, False),
             memory.bank_conflicts,
@@ -51,19 +52,29 @@ def only_dependencies(machine: Machine) -> Changes:
     return (
         {"ideal.pipes": list(machine.pipes)}
         | _tensor(machine)
-        | bandwidth(machine)
+        | _wider_memory(machine)
         | _issue(machine)
     )
 
 
-def bandwidth(machine: Machine) -> Changes:
-    keys = (
-        "l1.read_bytes_per_cycle l1.write_bytes_per_cycle l2.bytes_per_cycle l2.gpc_bytes_per_cycle"
-    )
-    keys += " dram.gbps asynchronous.tma_bytes_per_cycle asynchronous.remote_bytes_per_cycle"
-    return _scaled(machine, keys) | _scaled(
-        machine, "l2.atomic_cycles l2.float_atomic_cycles", 1 / _FACTOR
-    )
+def _wider_memory(machine: Machine) -> Changes:
+    rates = "l1.read_bytes_per_cycle l1.write_bytes_per_cycle l2.bytes_per_cycle dram.gbps"
+    rates += " l2.gpc_bytes_per_cycle asynchronous.tma_bytes_per_cycle"
+    rates += " asynchronous.remote_bytes_per_cycle"
+    times = "l2.atomic_cycles l2.float_atomic_cycles"
+    return _scaled(machine, rates) | _scaled(machine, times, 1 / _FACTOR)
+
+
+def _bandwidth(result: Result) -> Relief:
+    """An SM's port to L2 is nearly as wide as its LSU, so a saturated one takes both to widen."""
+    machine, memory = result.machine, result.memory
+    fetched = (memory.l1_sectors - memory.l1_hits) * SECTOR_BYTES
+    capacity = machine.l1.read_bytes_per_cycle * result.cycles * result.active_sms
+    relief = Relief("memory_bandwidth", "eight times the bandwidth", _wider_memory(machine))
+    if "global" in machine.classes and fetched >= SATURATED * capacity:
+        changes = relief.changes | {"ideal.pipes": [machine.classes["global"].pipe]}
+        return Relief(relief.name, f"{relief.means}, all the way to the registers", changes)
+    return relief
 
 
 def _pipe(result: Result, name: str) -> Relief:

@@ -67,7 +67,7 @@ FLOATING = {
 }  # fmt: skip
 CASES = [
     *((kind, *case) for kind in ("i1", "u2", "i4", "u4", "i8", "u8") for case in INTEGER.items()
-      if kind[1] in "48" or "m" not in case[0] and "+ 1" not in case[0]),
+      if kind[1] in "48" or ("m" not in case[0] and "+ 1" not in case[0])),
     *((kind, *case) for kind in ("f4", "f8") for case in FLOATING.items()),
     ("u4", "__popc(a) + 64 * __clz(b >> (a & 31))", each(lambda a, b: a.bit_count() + 64 * (32 - (b >> (a & 31)).bit_length()))),
     ("u4", "__brev(a) + __ffs(b)", each(lambda a, b: int(f"{a:032b}"[::-1], 2) + (b & -b).bit_length())),
@@ -131,7 +131,9 @@ def mismatch(cubin, number):
         if a.dtype.kind == "f":
             tolerance = 2 * np.finfo(kind).eps * (1 if kind == "f2" else 16)
             return not np.allclose(found, expected.astype(kind), tolerance, tolerance)
-    return any((int(x) - int(y)) % (1 << 8 * a.itemsize) for x, y in zip(found, expected, strict=True))
+    return any(
+        (int(x) - int(y)) % (1 << 8 * a.itemsize) for x, y in zip(found, expected, strict=True)
+    )
 
 
 @pytest.mark.parametrize("target", ["sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120"])

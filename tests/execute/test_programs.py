@@ -60,7 +60,9 @@ def test_what_cannot_be_executed_is_refused_with_the_instruction(monkeypatch, ke
 
 
 def test_a_barrier_that_a_warp_never_reaches_is_a_deadlock():
-    with pytest.raises(smsim.DeadlockError, match=r"(?s)warp 1 .*BAR.*barrier 2.*warp 0 .*barrier 1"):
+    with pytest.raises(
+        smsim.DeadlockError, match=r"(?s)warp 1 .*BAR.*barrier 2.*warp 0 .*barrier 1"
+    ):
         smsim.simulate(workload_of(launch(build(SOURCE), "half_a_barrier", "i32x1", block=64)))
 
 
@@ -85,16 +87,24 @@ def test_textbook_kernels_compute_and_run_on_their_own_preset(target):
     ]
     for name, args, sizes, expected in cases:
         found = computed(cubin, name, *args, output=1 + ("gemm" in name), **sizes)
-        np.testing.assert_allclose(found[: expected.size], expected.ravel(), atol=1e-5, err_msg=name)
+        np.testing.assert_allclose(
+            found[: expected.size], expected.ravel(), atol=1e-5, err_msg=name
+        )
     halves = x.astype("f2")
-    result = smsim.simulate(workload_of(launch(cubin, "hgemm_wmma", halves, halves, out, 64, 64, block=128)))
+    result = smsim.simulate(
+        workload_of(launch(cubin, "hgemm_wmma", halves, halves, out, 64, 64, block=128))
+    )
     assert result.flops["tensor_fp16"] == 2 * 64**3
     assert result.machine.target == {"sm_86": "sm_89"}.get(target, target.rstrip("a"))
 
 
 @pytest.mark.parametrize(
     ("binary", "kernel", "threads"),
-    [("algorithms", "bitonic_sort", 512), ("algorithms", "radix_sort", 384), ("primitives", "cub_radix_sort", 256)],
+    [
+        ("algorithms", "bitonic_sort", 512),
+        ("algorithms", "radix_sort", 384),
+        ("primitives", "cub_radix_sort", 256),
+    ],
 )
 def test_the_measured_sorts_sort(binary, kernel, threads):
     cubin = parse_cubin((ROOT / f"validation/wide/cubin/{binary}.cubin").read_bytes())

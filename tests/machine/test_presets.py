@@ -77,7 +77,8 @@ def test_every_preset_runs_an_example_or_names_what_it_lacks(example):
             assert smsim.simulate(workload, gpu=gpu).warp_instructions == expected
         except smsim.InputError as refusal:
             assert any(
-                cause in str(refusal) for cause in ("it has no", "lanes", "shared memory", "cluster")
+                cause in str(refusal)
+                for cause in ("it has no", "lanes", "shared memory", "cluster")
             )
 
 

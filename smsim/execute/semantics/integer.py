@@ -56,7 +56,9 @@ def _write_packed(b: Builder, combine: Callable[[list[Value]], Value]) -> None:
         value = _field(b, b.raw(position), index, bits, kind.startswith("S"))
         return 0 - value if b.operands[position].negated else value
 
-    parts = (combine([part(n, index) for n in range(len(b.operands))]) for index in range(32 // bits))
+    parts = (
+        combine([part(n, index) for n in range(len(b.operands))]) for index in range(32 // bits)
+    )
     b.write(sum((each & (1 << bits) - 1) << index * bits for index, each in enumerate(parts)))
 
 

@@ -35,7 +35,7 @@ def address_of(b: Builder, operand: Operand, is_wide: bool = False) -> Value:
     base = b.register(operand.base, width=2 if is_pair else 1)
     base *= next((_SCALES[each] for each in operand.suffixes if each in _SCALES), 1)
     total = base + b.register(operand.uniform_base, True, 2 if is_wide else 1) + int(operand.value)
-    return total if is_wide or isinstance(total, Row) and not total.maker else total & WORD
+    return total if is_wide or (isinstance(total, Row) and not total.maker) else total & WORD
 
 
 def _access(b: Builder, use: int = access.PLAIN) -> tuple[Row, Where]:

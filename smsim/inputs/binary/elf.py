@@ -13,6 +13,7 @@ ELF_MAGIC = b"\x7fELF"
 MAX_SECTIONS = 1 << 17
 
 _CUDA_MACHINE = 190
+_DAMAGE = (struct.error, ValueError, OverflowError, TypeError, LookupError)
 _ENTRY_FLAG = 0x10
 _SYMBOL = struct.Struct("<IBBHQQ")
 _SIZED_ATTRIBUTE = 4
@@ -93,6 +94,7 @@ class Cubin:
 def parse_cubin(data: bytes) -> Cubin:
     try:
         from elftools.common.exceptions import ELFError
+        from elftools.construct import ConstructError
         from elftools.elf.elffile import ELFFile
     except ImportError:
         raise missing_extra("reading a cubin", "sass") from None
@@ -104,7 +106,7 @@ def parse_cubin(data: bytes) -> Cubin:
         return Cubin(data, _target(elf, sections), sections, _symbols(sections))
     except InputError:
         raise
-    except (ELFError, struct.error, ValueError, OverflowError, TypeError, LookupError):
+    except (ELFError, ConstructError, *_DAMAGE):
         raise InputError("the cubin is damaged or cut off") from None
 
 

@@ -10,7 +10,6 @@ from smsim.inputs.typed.site import Payload, Site
 from smsim.isa import WARPGROUP, Action, Instruction
 from smsim.workload import tape
 
-
 _BRANCH_FLAGS = {"skipped": 0, "taken": tape.TAKEN, "divergent": tape.TAKEN | tape.DIVERGED}
 _ACCESSES = (Action.LOAD, Action.STORE, Action.ATOMIC, Action.REDUCE, Action.PREFETCH, Action.COPY)
 

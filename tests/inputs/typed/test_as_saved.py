@@ -1,6 +1,7 @@
 """A trace means the same however it was typed, pasted or saved."""
 
 import pytest
+from saved import WAYS
 
 import smsim
 
@@ -21,17 +22,9 @@ TRACE = """\
 PASTED = TRACE.replace(
     "BAR.SYNC 0", ".L_x_1:\n/*00a0*/ BAR.SYNC 0x0 ; /* 0x0000000000007b1d */\n/* 0x000fec00 */"
 )
-VARIANTS = {
-    "crlf": TRACE.replace("\n", "\r\n").encode(),
-    "cr": TRACE.replace("\n", "\r").encode(),
-    "byte-order mark": TRACE.encode("utf-8-sig"),
-    "utf-16": TRACE.encode("utf-16"),
-    "latin-1": TRACE.replace(" ", "\xa0").encode("latin-1"),
-    "lower case": TRACE.lower().encode(),
+VARIANTS = {name: save(TRACE) for name, save in WAYS.items()} | {
     "upper case": TRACE.upper().encode(),
-    "tabs": TRACE.replace(" ", "\t").encode(),
     "spaced": TRACE.replace("=", " = ").replace(",", " ,").encode(),
-    "slashes": TRACE.replace("\n", " // .end; x=1\n").encode(),
     "semicolons": TRACE.replace("\n", ";\n").replace(" footprint", "; footprint").encode(),
     "block comment": ("/* two\n lines # */\n.format 1\n" + TRACE).encode(),
     "no last newline": TRACE.rstrip().encode(),

@@ -1,0 +1,67 @@
+"""Against the launches that were measured on a card. The limits are a little above today's errors."""
+
+import pytest
+
+import smsim
+from validation.scoring import launches, mean_error, score
+
+LIMITS = {
+    ("base", "micro"): (0.015, 0.12),
+    ("base", "sm"): (0.038, 0.15),
+    ("base", "gpu"): (0.070, 0.20),
+    ("wide", "sm"): (0.050, 0.20),
+    ("wide", "gpu"): (0.088, 0.30),
+    ("heldout", "sm"): (0.042, 0.19),
+    ("heldout", "gpu"): (0.062, 0.19),
+}
+TIMING_DEPENDENT = ("mandelbrot", "hgemm_specialised")
+"""Of `base`, where the card's counts depend on when lanes rejoin or a poll is repeated."""
+
+
+@pytest.mark.parametrize(("name", "group"), LIMITS)
+def test_cycles_and_counts_match_the_card(name, group):
+    scores = [score(launch) for launch in launches([name], [f"{group}.*"])]
+    mean, worst = LIMITS[name, group]
+    assert mean_error(scores) <= mean
+    assert [each.name for each in scores if abs(each.error) > worst] == []
+    assert sum(each.shared_stalls >= 2 for each in scores) >= 0.8 * len(scores)
+    for each in scores:
+        assert each.instructions[1] == pytest.approx(each.instructions[0], rel=0.015), each.name
+        if name == "base":
+            assert each.same_sectors, each.name
+            assert each.same_executions or each.name.split(".")[1] in TIMING_DEPENDENT, each.name
+
+
+def cycles(pattern, **options):
+    (launch,) = launches(["base"], [pattern])
+    return smsim.simulate(smsim.load(launch.path), **options).cycles
+
+
+def test_four_stages_beat_one_by_the_measured_factor():
+    one, four = (cycles(f"sm.hgemm_specialised.stages{stages}") for stages in (1, 4))
+    assert one / four == pytest.approx(3.2, rel=0.1)
+
+
+@pytest.mark.parametrize("name", ["gpu.saxpy.b1056", "gpu.triton_softmax.b528"])
+def test_the_h200_gains_what_the_card_gains(name):
+    h100, h200 = (launches(["base"], [name], gpu)[0].card["cycles"] for gpu in ("h100", "h200"))
+    assert cycles(name) / cycles(name, gpu="h200") == pytest.approx(h100 / h200, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "error"),
+    [
+        ("gpu.sgemm_tiled.b1024", 0.1),
+        ("gpu.stencil5.b1056", 0.05),
+        ("gpu.triton_matmul.b256", 0.05),
+    ],
+)
+def test_a_sample_estimates_the_whole_grid(name, error):
+    workload = smsim.load(launches(["base"], [name])[0].path)
+    sample, whole = (smsim.simulate(workload, sms=6, sample=each) for each in (True, False))
+    assert sample.estimate
+    assert not whole.estimate
+    assert len(sample.blocks) < len(whole.blocks) / 2
+    assert sample.cycles == pytest.approx(whole.cycles, rel=error)
+    assert sample.warp_instructions == pytest.approx(whole.warp_instructions, rel=0.02)
+    assert sum(sample.stalls.values()) == sample.warp_cycles
