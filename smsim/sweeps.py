@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Sweep(list[dict[str, Any]]):
-    """A record for each point: `input`, the varied keys, `cycles` and other figures, and `error`."""
+    """A record for each point: `input`, the varied keys, `cycles` and more figures, and `error`."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Against the launches that were measured on a card. The limits are a little above today's errors."""
+"""Against the launches measured on a card. The limits lie a little above the present errors."""
 
 import pytest
 

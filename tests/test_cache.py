@@ -9,7 +9,13 @@ import pytest
 from outside import ROOT
 
 CALLEE = "from smsim.jit import hot\n@hot\ndef step(x):\n    return x + {}\n"
-CALLER = "from smsim.callee import step\nfrom smsim.jit import entry\n@entry\ndef go(x):\n    return step(x)\n"
+CALLER = """
+from smsim.callee import step
+from smsim.jit import entry
+@entry
+def go(x):
+    return step(x)
+"""
 PROGRAM = """
 from smsim.caller import go
 from smsim.jit.cache import compile_listeners

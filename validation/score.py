@@ -43,9 +43,8 @@ def main() -> None:
     for name in args.sets.split(","):
         for group, members in by_group([each for each in scores if each.set == name]).items():
             worst = max(abs(each.error) for each in members)
-            print(
-                f"{name} {group}: mean {mean_error(members):.1%}, worst {worst:.0%} of {len(members)}"
-            )
+            mean = mean_error(members)
+            print(f"{name} {group}: mean {mean:.1%}, worst {worst:.0%} of {len(members)}")
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ class Engine:
             bin_cycles=width,
             bins={name: bins[:, number].copy() for name, number in (columns | others).items()},
             memory=MemoryUse(*chip["traffic"].tolist()),
-            window=self._window and self._window.finish(self._end),
+            window=self._window.finish(self._end) if self._window else None,
             tensor_work=dict(zip(FORMAT_BITS, chip["tensor_work"].tolist(), strict=False)),
         )
 

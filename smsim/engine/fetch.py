@@ -1,4 +1,4 @@
-"""Instruction and constant caches: a small one of each in the SM, and one behind both in the GPC."""
+"""Instruction and constant caches: one of each in the SM, and one behind both in the GPC."""
 
 from smsim.engine import l2, payload
 from smsim.engine.cache import ABSENT, SECTORS, find, install, set_index, touch, victim
@@ -30,7 +30,7 @@ def instruction(run: Run, sm: Sm, line: int, when: int) -> int:
 
 @helper
 def constant(run: Run, sm: Sm, address: int, when: int) -> int:
-    """When the constant at `bank << 16 | offset` is in the SM. A launch brings bank 0 to the GPC."""
+    """When the constant at `bank << 16 | offset` is in the SM. Bank 0 starts out in the GPC."""
     fetch = run.chip.spec.fetch
     line = address >> lowest_bit(fetch.constant_line_bytes)
     lines = run.sets[set_index(sm.constants, line)]

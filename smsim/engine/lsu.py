@@ -2,7 +2,8 @@
 
 from smsim.engine import l1, l2, payload
 from smsim.engine.cache import prefetch_set, set_index, spread_over
-from smsim.engine.state import Chip, Op, Run, Sm, Warp
+from smsim.engine.parking import hold
+from smsim.engine.state import NO_UNIT, Chip, Op, Run, Sm, Warp
 from smsim.isa import Action, Space
 from smsim.jit import helper, hot
 from smsim.jit.bits import count_bits
@@ -44,7 +45,7 @@ def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int, cycles: int) -> in
     elif space == _REMOTE:
         size = cycles * tape.LINE_BYTES * (2 if op.action == _ATOMIC else 1)
         leaves = cross_to_peer(run.chip, sm, size, start)
-        sm.unit_free[op.unit] = max(sm.unit_free[op.unit], leaves - spec.l1.write_slack)
+        _back_up(sm, warp, op, leaves - spec.l1.write_slack)
         done = leaves + op.latency + spec.asynchronous.remote_latency
     else:
         done = _through_l1(run, sm, warp, op, start, latency)
@@ -55,6 +56,14 @@ def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int, cycles: int) -> in
         warp.copies_done = max(warp.copies_done, done)
         return start + cycles
     return done
+
+
+@hot
+def _back_up(sm: Sm, warp: Warp, op: Op, until: int) -> None:
+    """A full path stops the pipe. An ideal pipe never stops, so there it holds the warp."""
+    sm.unit_free[op.unit] = max(sm.unit_free[op.unit], until)
+    if op.entry == NO_UNIT:
+        hold(warp, until, op.throttle)
 
 
 @hot
@@ -97,7 +106,7 @@ def _through_l1(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int) 
         chip.traffic.global_store_sectors += count if op.action == _STORE else 0
     if is_fixed:
         return start + chip.spec.memory.fixed_latency
-    sm.unit_free[op.unit] = max(sm.unit_free[op.unit], moves_on)
+    _back_up(sm, warp, op, moves_on)
     if op.action == _LOAD and done > moves_on:  # a warp's misses return in order
         done = warp.last_miss = max(done, warp.last_miss)
     return done + latency

@@ -58,7 +58,7 @@ def signal(run: Run, sm: Sm, block: int, word: int, arrivals: int, size: int, wh
 def signal_each(
     run: Run, sm: Sm, block: int, word: int, ranks: int, arrivals: int, size: int, when: int
 ) -> None:
-    """Signal the same mbarrier in each block of the mask `ranks`, or if it is empty, just `word`."""
+    """Signal the same mbarrier in each block of the mask `ranks`, or if that is 0, just `word`."""
     if not ranks:
         signal(run, sm, block, word, arrivals, size, when)
     for rank in range(run.chip.grid.cluster):

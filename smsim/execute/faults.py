@@ -55,7 +55,8 @@ def _outside(address: int, where: Where, job: Any, heap: Heap) -> str:
     if where is Where.SHARED:
         rank, offset = divmod(address & 0xFFFFFFFF, 1 << RANK_SHIFT)
         if rank >= job["cluster_size"]:
-            return f"it reaches the shared memory of block {rank} in a cluster of {job['cluster_size']}"
+            size = job["cluster_size"]
+            return f"it reaches the shared memory of block {rank} in a cluster of {size}"
         return (
             f"shared address {offset:#x} lies outside the block's {job['shared_bytes']:,} bytes; "
             "does the launch give enough dynamic shared memory?"

@@ -86,8 +86,8 @@ class Device:
                     f"What {kernel.name} does depends on the order of its atomics. "
                     "smsim ran its blocks in order, which a card need not."
                 )
-        self._arena, self._world = None, None
-        self._running = -1
+        self._arena, self._running = None, -1
+        self._world: Any = None
 
     def _run(self, number: int, blocks: Ints) -> Chunk | None:
         """None if the slice had to be widened."""

@@ -2,7 +2,8 @@
 
 `entry` marks a function that Python calls. Everything that it calls is `hot` (always inlined) or
 `helper` (inlined where LLVM sees fit); called from Python, those run as plain Python. None of them
-may allocate: reference counting is off, which makes them several times faster. Nor may they index from an array's end.
+may allocate: reference counting is off, which makes them several times faster. Nor may they index
+from an array's end.
 """
 
 from collections.abc import Callable

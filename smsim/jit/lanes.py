@@ -139,7 +139,7 @@ fma32, fma64 = _fma(32), _fma(64)
 order, order32, order64 = _order(None), _order(32), _order(64)
 """`LESS`, `EQUAL`, `GREATER` or `UNORDERED` in each lane, for integers or floating-point bits."""
 blend = _of_three(_blend)
-"""`blend(mask, a, b)` has `a` in the lanes of `mask` and `b` in the rest. Each may be an integer."""
+"""`blend(mask, a, b)` has `a` in the lanes of `mask` and `b` in the rest. Either can be an int."""
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""Functions that compiled code calls by address, so that it need not be compiled along with them."""
+"""Functions that compiled code calls by address, so that the two are compiled apart."""
 
 from collections.abc import Callable
 from typing import Any

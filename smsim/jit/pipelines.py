@@ -11,6 +11,7 @@ import llvmlite.binding as llvm
 from numba.core import codegen, compiler, ir, types
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.typed_passes import NoPythonSupportedFeatureValidation
+from numba.core.types.containers import UniTuple
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
@@ -35,8 +36,8 @@ class _UnsignedIndices(FunctionPass):
 
 
 def _unsigned(index: Any) -> Any:
-    if isinstance(index, types.UniTuple):
-        return types.UniTuple(_unsigned(index.dtype), index.count)
+    if isinstance(index, UniTuple):
+        return UniTuple(_unsigned(index.dtype), index.count)
     return types.uintp if isinstance(index, types.Integer) else index
 
 

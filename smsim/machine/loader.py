@@ -86,7 +86,7 @@ def _read(path: Path, depth: int) -> Table:
 
 @lru_cache(maxsize=32)
 def _parse(text: str) -> Table:
-    """First drop `//` comments and trailing semicolons, and leave strings and `#` comments alone."""
+    """First drop `//` comments and trailing semicolons, outside strings and `#` comments."""
     kept = r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*)"""
     habits = r"|//.*|;(?=[ \t]*(?:$|#|//))"
     return tomllib.loads(re.sub(kept + habits, r"\1", text, flags=re.MULTILINE))

@@ -25,8 +25,9 @@ FIGURES = (
     "l1_hit_rate",
     "l2_hit_rate",
     "dram_bytes",
+    "busiest_pipe",
+    "utilisation",
 )
-FIGURES += ("busiest_pipe", "utilisation")
 Source = str | os.PathLike[str] | Workload
 Record = dict[str, Any]
 

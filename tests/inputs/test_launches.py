@@ -19,7 +19,8 @@ FILE = """\
 // Café: a launch with a comment
 {
   "cubin": "classic.cubin", "kernel": "saxpy", "grid": [4, 1, 1], "block": 256,
-  "args": [{"buffer": {"dtype": "f32", "count": 4096, "fill": "uniform"}}, "f32x4096", {"f32": 2.0}, 4096]
+  "args": [{"buffer": {"dtype": "f32", "count": 4096, "fill": "uniform"}}, "f32x4096",
+           {"f32": 2.0}, 4096]
 }
 """
 

@@ -46,5 +46,5 @@ def test_refusals(tmp_path, text, cause):
 
 
 def test_a_tensor_instruction_needs_a_tensor_pipe():
-    with pytest.raises(smsim.InputError, match="cannot run HMMA.16816.F32: it has no tensor pipe"):
+    with pytest.raises(smsim.InputError, match=r"cannot run HMMA\S+ it has no tensor pipe"):
         run("HMMA.16816.F32 R0, R4, R8, R0", overrides={"classes.mma": False})

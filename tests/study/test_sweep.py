@@ -81,7 +81,7 @@ def test_a_dask_cluster_gives_the_local_results_and_needs_none_of_our_files(tmp_
     own = tmp_path / "own"
     own.mkdir()
     (own / "mine.py").write_text(
-        "from smsim.policies import youngest\ndef pick(warps, ready):\n    return youngest(warps, ready)"
+        "from smsim.policies import *\ndef pick(warps, ready):\n    return youngest(warps, ready)"
     )
     (own / "slow.toml").write_text('extends = "h100"\n[l2]\nlatency = 500')
     for name in ("softmax.smtrace", "cluster_exchange.json", "hopper.cubin"):

@@ -1,4 +1,4 @@
-"""TMA: the rectangles of global memory that a bulk copy touches, and its values if any are needed."""
+"""TMA: the rectangles of global memory that a bulk copy touches, and any values needed."""
 
 from smsim.execute.codes import RANK_SHIFT, WITH_MAP, Bulk, Direction, Fault, Where
 from smsim.execute.interpreter.barriers import mbarrier_word, signal_each
@@ -36,7 +36,7 @@ def copy(world: World, warp: Warp, detail: int) -> None:
         refuse(job, warp, _OUTSIDE, arguments[_GLOBAL_AT], _GLOBAL)
     if job.fault:
         return
-    is_load = direction == _LOAD or direction == _BETWEEN_BLOCKS
+    is_load = direction in (_LOAD, _BETWEEN_BLOCKS)
     space = _REMOTE if direction == _BETWEEN_BLOCKS else _GLOBAL
     begin_payload(world, warp, tape.access_value(0, space, tape.ANY_LEVEL, 1))
     barrier = mbarrier_word(warp, arguments[_MBARRIER]) if is_load else tape.NO_MBARRIER

@@ -59,7 +59,7 @@ def to_whole(value: float, rounding: int) -> float:
 
 @hot
 def from_integer(value: int, is_signed: bool, rounding: int) -> float:
-    """With a `rounding` of -1, any bit that is lost sets the last one, so a second rounding is exact."""
+    """With a `rounding` of -1, a lost bit sets the last one, so a second rounding is exact."""
     high = float(value >> 32 if is_signed else value >> 32 & 0xFFFFFFFF) * 2.0**32
     low = float(value & 0xFFFFFFFF)
     total = high + low

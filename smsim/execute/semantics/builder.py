@@ -216,7 +216,7 @@ class Builder:
     # Writing results. All sources are read before any is written.
 
     def write(self, value: Value) -> None:
-        operand, width = self.targets[0]
+        _, width = self.targets[0]
         self.write_words(*([value] if width == 1 else [value, value >> 32]))
 
     def write_words(self, *values: Value, target: int = 0) -> None:

@@ -18,10 +18,7 @@ _TRACE_NAME = re.compile(r"(kernel.*)\.(trace[gz]?)(\.xz)?")
 def read_workload(path: Path) -> Workload:
     is_folder = os.path.isdir(path)  # noqa: PTH112 (false for any bad name)
     listing = _list_in(path) if is_folder else path if _is_list(path) else None
-    if listing:
-        traces = _read_list(listing)
-    else:
-        traces = _traces_in(path) if is_folder else [path]
+    traces = _read_list(listing) if listing else _traces_in(path) if is_folder else [path]
     spool = Spool()
     kernels = tuple(read_kernel(trace, spool) for trace in traces)
     name = kernels[0].name if len(kernels) == 1 else (listing or traces[0]).resolve().parent.name

@@ -69,7 +69,8 @@ def _heat_map(axes: Axes, rows: dict[str, Any], title: str) -> None:
     axes.set_yticks(range(len(rows)), [shorten(name, 40) for name in rows])
     axes.set_ylabel(title)
     axes.figure.colorbar(image, label="cycles", format=StrMethodFormatter("{x:,.0f}"))
+    darkness = np.asarray(image.norm(cycles))
     for (y, x), value in np.ndenumerate(cycles if cycles.size <= _MOST_LABELLED_CELLS else [[]]):
-        colour = "white" if image.norm(value) > 0.55 else INK
+        colour = "white" if darkness[y, x] > 0.55 else INK
         text = "failed" if np.isnan(value) else f"{value:,.0f}"
         axes.text(x, y, text, ha="center", va="center", color=colour, fontsize=8)
