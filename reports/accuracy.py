@@ -126,12 +126,14 @@ def plot(scores: Sequence[Score]) -> None:
                     xs, label = [s.cycles[0] for s in own], f"{group}, {name}"
                     axes.scatter(xs, ys, 22, colour, marker=marker, lw=0, alpha=0.8, label=label)
         axes.set(xscale="log", xlabel="cycles on the card")
+        axes.xaxis.set_major_formatter("{x:,.0f}")
 
     def cycles(axes: Axes) -> None:
         ends = [f(each.cycles[0] for each in scores) for f in (min, max)]
         axes.plot(ends, ends, color=RULE, zorder=0)
         points(axes, "cycles")
         axes.set(yscale="log", ylabel="simulated cycles")
+        axes.yaxis.set_major_formatter("{x:,.0f}")
         axes.legend(loc="upper left", ncols=2)
 
     def errors(axes: Axes) -> None:

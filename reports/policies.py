@@ -94,12 +94,8 @@ def claims(runs: Sequence[Runs]) -> str:
     rows = [
         _claim("`gto` beats `lrr` on cache-sensitive code", sensitive, "gto"),
         _claim("`ccws` beats `gto` there", sensitive, "ccws", "gto"),
-        _claim(
-            "`two-level:2` loses little, with 8 or more warps a scheduler",
-            crowded,
-            "two-level:2",
-            least=1 / _MARGIN,
-        ),
+        _claim("An active set of 4 loses little", crowded, "two-level", least=1 / _MARGIN),
+        _claim("An active set of 2 loses little", crowded, "two-level:2", least=1 / _MARGIN),
         _claim("`barrier-aware` beats `lrr` on barrier-heavy code", waiting, "barrier-aware"),
         _claim("The same, with several blocks in an SM", several, "barrier-aware"),
         _claim("It beats `gto` there", several, "barrier-aware", "gto"),
@@ -127,7 +123,13 @@ def limiting(runs: Sequence[Runs]) -> str:
         rows.append(
             (f"`{each.name}`", each.warps, best, f"{max(gains):.2f}", "yes" if peaks else "no")
         )
-    header = ("Workload", "Warps a scheduler", "Best N", "Speed-up over `gto`", "Peaks in between")
+    header = (
+        "Workload",
+        "Warps a scheduler",
+        "Best N",
+        "Speed-up over `gto`",
+        "Peaks at a middling N",
+    )
     return table(header, rows)
 
 

@@ -24,6 +24,8 @@ PIPES = {
     "uniform": ("uniform",),
 }
 _SECTORS = "l1tex__t_sectors_pipe_lsu_mem_global_op_{}.sum"
+_UNCOUNTED = ("UMOV", "ULDC")
+"""The card counts these under no pipe."""
 _NOT_STALLS = ("selected", "gmma")
 
 
@@ -91,6 +93,9 @@ def score(launch: Launch, **options: Any) -> Score:
         )
         for pipe, names in PIPES.items()
     }
+    executed = zip(result.profile.instructions, result.profile.executions.tolist(), strict=True)
+    uncounted = sum(count for each, count in executed if each.opcode in _UNCOUNTED)
+    pipes["uniform"] = (pipes["uniform"][0], pipes["uniform"][1] - uncounted)
     theirs = {
         reason: counters[f"smsp__warps_issue_stalled_{reason}.sum"] for reason in result.stalls
     }

@@ -1,5 +1,6 @@
 """Launches of compiled code: a binary's kernel, checked against its sizes and arguments."""
 
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from smsim.inputs.binary.containers import read_cubins
 from smsim.inputs.binary.elf import Attribute, Cubin
 from smsim.inputs.binary.program import declared_size, read_program
 from smsim.inputs.launch_spec import LaunchSpec, checked
-from smsim.inputs.names import choose_kernel, parameter_types
+from smsim.inputs.names import choose_kernel, demangle, parameter_types
 from smsim.workload import Workload
 from smsim.workload.workload import MAX_BLOCKS
 
@@ -25,7 +26,8 @@ def read(path: Path, **options: Any) -> Workload:
         spec = checked(LaunchSpec, options)
     cubins = read_cubins(path, spec.target)
     with located(path):
-        return workload_of(make_launch(cubins, spec, Arguments(Path())))
+        workload = workload_of(make_launch(cubins, spec, Arguments(Path())))
+    return replace(workload, name=demangle((workload.name,))[0])
 
 
 def workload_of(*launches: Launch, persisting: Window | None = None) -> Workload:

@@ -37,6 +37,8 @@ def parse_instruction(text: str) -> Instruction:
     behaviour = behaviour_of(mnemonic)
     guard = _parse_guard(shape[1])
     operands = _parse_operands(shape[3] or "", behaviour)
+    if opcode == "S2R" and any("CTAID" in operand.name.upper() for operand in operands):
+        behaviour = Behaviour("block_index")  # another unit holds it
     mma = _parse_shape(opcode, modifiers) if behaviour else None
     results = count_results(opcode, modifiers, operands)
     widths = operand_widths(opcode, modifiers, operands, mma)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from typed import run
 
@@ -50,6 +53,13 @@ def test_a_users_policy_runs_in_both_engines_and_recompiles_neither(tmp_path):
     assert fast.tolist() == slow.tolist()
     assert fast["warp"][0] == 8
     assert list(advance.overloads.values()) == compiled
+
+
+def test_a_users_policy_is_loaded_from_the_cache_by_a_later_process(tmp_path):
+    mine = written(tmp_path, "return first_after(ready, warps.last + 1)")
+    command = [sys.executable, "-m", "smsim", "run", "softmax", "--policy", mine]
+    first, second = (subprocess.run(command, capture_output=True, check=True) for _ in range(2))
+    assert (second.stdout, second.stderr) == (first.stdout, b"")
 
 
 @pytest.mark.parametrize("engine", ENGINES)
