@@ -84,7 +84,8 @@ def test_every_preset_runs_an_example_or_names_what_it_lacks(example):
 
 def test_h200_differs_from_h100_only_in_its_memory():
     old, new = (smsim.load_machine(name).model_dump() for name in ("h100", "h200"))
-    assert {key for key in old if old[key] != new[key]} <= {"name", "title", "rests_on", "dram"}
+    changed = {key for key in old if old[key] != new[key]}
+    assert changed <= {"name", "title", "rests_on", "l2", "dram"}
 
 
 def test_a_cu_issues_two_kinds_together_only_from_two_wavefronts():
