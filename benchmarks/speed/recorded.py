@@ -11,6 +11,8 @@ from benchmarks.speed.workloads import WORKLOADS, write
 from reports.pages import table
 
 _BEST_CASE = ("-gpgpu_n_clusters", 1, "-gpgpu_n_cores_per_cluster", 1, "-gpgpu_n_mem", 1)
+_BEST_CASE += ("-gpgpu_memory_partition_indexing", 0)  # its usual hash needs 16 channels
+_WHOLE_CHIP = ("-gpgpu_n_clusters", 132, "-gpgpu_n_cores_per_cluster", 1)
 _HEADER = (
     *("Workload", "Warp instructions", "Rate, M/s", "Times Accel-Sim", "Parsing, M lines/s"),
     *("Whole command", "Times Accel-Sim", "Peak memory", "Accel-Sim's rate", "Its memory"),
@@ -31,8 +33,11 @@ def recorded(folder: Path, accelsim: Path | None = None, configs: Sequence[Path]
             float(synthetic.recorded_megabytes),
         )
         if accelsim:
-            options = [word for config in configs for word in ("-config", config.resolve())]
-            command = [accelsim.resolve(), "-trace", path, *options, *(_BEST_CASE if sms else ())]
+            options: list[object] = [
+                word for config in configs for word in ("-config", config.resolve())
+            ]
+            options += _BEST_CASE if sms else _WHOLE_CHIP
+            command = [accelsim.resolve(), "-trace", path, *options]
             theirs = process(command, path.parent, times=1)
             their_rate, their_memory = count / theirs.cpu_seconds, theirs.megabytes
         factors += [rate / their_rate] if sms else []

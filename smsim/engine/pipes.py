@@ -16,14 +16,14 @@ from smsim.engine.state import (
     Sm,
 )
 from smsim.jit import hot
-from smsim.jit.bits import lowest_bit
+from smsim.jit.hints import GROUP, put_off
 
 
 @hot
-def take_unit(chip: Chip, sm: Sm, part: Partition, op: Op, now: int, cycles: int) -> None:
+def take_unit(part: Partition, op: Op, now: int, cycles: int) -> None:
     """Start at once, in a pipe without a queue."""
     if op.entry == ONE_UNIT:
-        shut_gate(chip, sm, part, op.unit, now, now + cycles)
+        shut_gate(part, op.unit, now, now + cycles)
         return
     first, second = part.unit_free[op.unit, 0], part.unit_free[op.unit, 1]
     if op.entry == BOTH_UNITS:
@@ -33,8 +33,8 @@ def take_unit(chip: Chip, sm: Sm, part: Partition, op: Op, now: int, cycles: int
     else:
         first = now + cycles
     part.unit_free[op.unit, 0], part.unit_free[op.unit, 1] = first, second
-    shut_gate(chip, sm, part, FIRST_UNIT_GATE + op.unit, now, first)
-    shut_gate(chip, sm, part, op.unit, now, min(first, second))
+    shut_gate(part, FIRST_UNIT_GATE + op.unit, now, first)
+    shut_gate(part, op.unit, now, min(first, second))
 
 
 @hot
@@ -57,9 +57,7 @@ def enqueue(chip: Chip, sm: Sm, part: Partition, op: Op, now: int, cycles: int) 
         taken = start = leaves = max(leaves, part.unit_free[op.unit, 0])
         part.unit_free[op.unit, 0] = start + cycles
     part.bus_free = leaves + op.bus_cycles
-    shut_gate(
-        chip, sm, part, op.unit, now, max(push(part.queues[op.unit], pipe.queue, leaves), now) + 1
-    )
+    shut_gate(part, op.unit, now, max(push(part.queues[op.unit], pipe.queue, leaves), now) + 1)
     return taken, start
 
 
@@ -72,13 +70,10 @@ def push(ring: Ring, length: int, leaves: int) -> int:
 
 
 @hot
-def shut_gate(chip: Chip, sm: Sm, part: Partition, gate: int, now: int, until: int) -> None:
+def shut_gate(part: Partition, gate: int, now: int, until: int) -> None:
     part.gate_opens[gate] = until
     users = part.gate_users[gate] if until > part.opens else 0
-    while users:
-        slot = lowest_bit(users)
-        users &= users - 1
-        eligible = part.eligible[slot]
-        warp = sm.warps[slot * chip.spec.sm.partitions + part.number]
-        warp.throttled += max(until - max(eligible, now + 1), 0)
-        part.eligible[slot] = max(eligible, until)
+    first = 0
+    while users >> first:
+        put_off(part.eligible, part.throttled, first, users >> first, now + 1, until)
+        first += GROUP

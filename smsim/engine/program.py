@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -32,7 +33,18 @@ class Program(NamedTuple):
     """Where in `links` the kernel's initial mbarriers start."""
 
 
+_latest: WeakKeyDictionary[Kernel, tuple[Machine, Program]] = WeakKeyDictionary()
+
+
 def compile_kernel(kernel: Kernel, machine: Machine) -> Program:
+    """Runs of a kernel on one machine share their program, and must not change it."""
+    latest = _latest.get(kernel)
+    if latest is None or latest[0] is not machine:
+        latest = _latest[kernel] = machine, _compile(kernel, machine)
+    return latest[1]
+
+
+def _compile(kernel: Kernel, machine: Machine) -> Program:
     instructions, compiled = kernel.instructions, kernel.has_control_bits
     links, slots = dependencies.link(instructions, compiled)
     is_fetched = kernel.cold_code and not machine.ideal.fetch

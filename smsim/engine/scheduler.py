@@ -77,8 +77,12 @@ def _take_turn(run: Run, sm: Sm, part: Partition, now: int) -> bool:
     slot = native.call(chip.policy, part.seen, sm.seen, ready)
     if not (0 <= slot < part.seen.slots and ready >> slot & 1):
         return _pass_turn(chip, sm, part, slot, ready, soonest)
-    _issue(run, sm, part, sm.warps[slot * chip.spec.sm.partitions + part.number], now)
-    sm.wakes[part.number] = part.opens if ready & ready - 1 else max(soonest, part.opens)
+    warp = sm.warps[slot * chip.spec.sm.partitions + part.number]
+    gate, others = run.ops[warp.op].gate, ready & ~(1 << slot)
+    _issue(run, sm, part, warp, now)
+    if others:  # if they all need the gate that was just taken, they must wait for it
+        soonest = min(soonest, now if others & ~part.gate_users[gate] else part.gate_opens[gate])
+    sm.wakes[part.number] = max(soonest, part.opens)
     return True
 
 
@@ -103,7 +107,9 @@ def _issue(run: Run, sm: Sm, part: Partition, warp: Warp, now: int) -> None:
     prefetch(run.tape, warp.cursor, 64)
     _select(run, sm, part, warp, op, now)
     behind = wait_for_sums(chip, part, op, now)
-    lag = max(read_operands(chip, part, op, warp.slot, now), behind)
+    lag = behind
+    if part.seen.compiled:
+        lag = max(read_operands(chip, part, op, warp.slot, now), behind)
     part.issued_in_turn = part.issued_in_turn + 1 if part.turn == now else 1
     part.turn = now
     goes_on = part.issued_in_turn < chip.spec.sm.issue_width and op.issue_cycles == 1
@@ -124,7 +130,7 @@ def _issue(run: Run, sm: Sm, part: Partition, warp: Warp, now: int) -> None:
         taken, start = pipes.enqueue(chip, sm, part, op, now, cycles)
         sent = part.bus_free
     elif op.entry != NO_UNIT:
-        pipes.take_unit(chip, sm, part, op, now, cycles + behind)
+        pipes.take_unit(part, op, now, cycles + behind)
     if op.entry != NO_UNIT:
         chip.busy[op.pipe] += cycles
         count_busy(chip.records, op.pipe, taken, cycles)
@@ -147,7 +153,7 @@ def _issue(run: Run, sm: Sm, part: Partition, warp: Warp, now: int) -> None:
 def _select(run: Run, sm: Sm, part: Partition, warp: Warp, op: Op, now: int) -> None:
     """Take the warp out of the running, and account for its time since it was ready."""
     slot = warp.slot
-    charge(run, sm, warp, op, op.throttle, warp.since + warp.throttled)
+    charge(run, sm, warp, op, op.throttle, warp.since + part.throttled[slot])
     charge(run, sm, warp, op, NOT_SELECTED, now)
     op.stalls[SELECTED] += 1
     warp.stalls[SELECTED] += 1

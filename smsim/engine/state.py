@@ -130,7 +130,6 @@ class Warp(Record):
     cursor: int
     since: int
     """The first cycle that is not yet accounted for."""
-    throttled: int
     wait_until: int
     held_until: int
     held_for: int
@@ -208,6 +207,8 @@ class Partition(Record):
     bank_free: Annotated[Ints, 2]
     eligible: Annotated[Ints, MAX_WARPS_PER_PARTITION]
     """When each warp can issue, its gate included."""
+    throttled: Annotated[Ints, MAX_WARPS_PER_PARTITION]
+    """For how long each has been ready, but for its gate."""
     gate_opens: Annotated[Ints, GATES]
     gate_users: Annotated[Ints, GATES]
     unit_free: Annotated[Ints, MAX_PIPES, 2]

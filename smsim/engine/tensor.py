@@ -115,7 +115,7 @@ def _claim_array(chip: Chip, sm: Sm, until: int, share: float) -> None:
 def _queue(chip: Chip, sm: Sm, warp: Warp, done: int) -> None:
     part = sm.partitions[warp.partition]
     opens = push(part.tensor_queue, chip.spec.tensor.async_queue, done)
-    shut_gate(chip, sm, part, TENSOR_QUEUE_GATE, sm.now, opens)
+    shut_gate(part, TENSOR_QUEUE_GATE, sm.now, opens)
 
 
 @hot

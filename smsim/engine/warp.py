@@ -32,7 +32,8 @@ def settle(run: Run, sm: Sm, warp: Warp) -> None:
         2 + tape.length_of(signed(run.tape[warp.payload])) if header & tape.HAS_PAYLOAD else 1
     )
     op = run.ops[warp.op]
-    charge(run, sm, warp, op, _WAIT, warp.wait_until)
+    if warp.wait_until > warp.since:
+        charge(run, sm, warp, op, _WAIT, warp.wait_until)
     if warp.held_until > warp.since:
         charge(run, sm, warp, op, warp.held_for, warp.held_until)
         if has_jumped:
@@ -66,7 +67,7 @@ def _offer(sm: Sm, warp: Warp, op: Op, memory_until: int) -> None:
     """Tell the warp's scheduler, and its policy."""
     part, slot = sm.partitions[warp.partition], warp.slot
     eligible = max(warp.since, part.gate_opens[op.gate])
-    warp.throttled = eligible - warp.since
+    part.throttled[slot] = eligible - warp.since
     part.eligible[slot] = eligible
     part.gate_users[op.gate] |= 1 << slot
     sm.wakes[part.number] = min(sm.wakes[part.number], max(eligible, part.opens))

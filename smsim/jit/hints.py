@@ -1,4 +1,4 @@
-"""Two things that the engine's inner loop needs to be told how to do quickly."""
+"""What the engine's inner loop needs to be told how to do quickly."""
 
 from typing import Any
 
@@ -27,6 +27,25 @@ def due(times: Ints, first: int, now: int) -> tuple[int, int]:
     return mask, min((time for time in group if time > now), default=_LATEST)
 
 
+def put_off(times: Ints, delays: Ints, first: int, mask: int, start: int, until: int) -> None:
+    """Raise the `GROUP` times from `first` on that `mask` picks to `until`.
+
+    Each one's delay grows by the cycles from `start` on that this adds.
+    """
+    for at in (first + bit for bit in range(GROUP) if mask >> bit & 1):
+        delays[at] += max(until - max(times[at], start), 0)
+        times[at] = max(times[at], until)
+
+
+def _group(context: Any, builder: Any, kind: Any, array: Any, first: Any) -> Any:
+    return builder.bitcast(_element(context, builder, kind, array, first), _TIMES.as_pointer())
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    vector = builder.insert_element(_TIMES(None), value, _I32(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, GROUP)(None))
+
+
 def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
 
@@ -50,17 +69,42 @@ def _prefetch(typing_context: Any, array: Any, index: Any, offset: Any) -> Any:
 @intrinsic
 def _due(typing_context: Any, times: Any, first: Any, now: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _element(context, builder, times, *args[:2])
-        group = builder.load(builder.bitcast(pointer, _TIMES.as_pointer()), align=8)
-        limit = builder.insert_element(_TIMES(None), args[2], _I32(0))
-        limit = builder.shuffle_vector(limit, limit, ir.VectorType(_I32, GROUP)(None))
-        is_due = builder.icmp_signed("<=", group, limit)
+        group = builder.load(_group(context, builder, times, *args[:2]), align=8)
+        is_due = builder.icmp_signed("<=", group, _repeated(builder, args[2]))
         mask = builder.zext(builder.bitcast(is_due, ir.IntType(GROUP)), _I64)
         others = builder.select(is_due, _TIMES([_LATEST] * GROUP), group)
         least = _call(builder, f"llvm.vector.reduce.smin.v{GROUP}i64", _I64, others)
         return context.make_tuple(builder, signature.return_type, (mask, least))
 
     return types.UniTuple(types.int64, 2)(times, types.int64, types.int64), generate
+
+
+@intrinsic
+def _put_off(
+    typing_context: Any, times: Any, delays: Any, first: Any, mask: Any, start: Any, until: Any
+) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def later(a: Any, b: Any) -> Any:
+            return builder.select(builder.icmp_signed(">", a, b), a, b)
+
+        places = [_group(context, builder, times, array, args[2]) for array in args[:2]]
+        old, delay = (builder.load(place, align=8) for place in places)
+        bits = builder.trunc(args[3], ir.IntType(GROUP))
+        picked = builder.bitcast(bits, ir.VectorType(ir.IntType(1), GROUP))
+        limit = builder.select(picked, _repeated(builder, args[5]), _TIMES(None))
+        added = builder.sub(limit, later(old, _repeated(builder, args[4])))
+        builder.store(later(old, limit), places[0], align=8)
+        builder.store(builder.add(delay, later(added, _TIMES(None))), places[1], align=8)
+        return context.get_dummy_value()
+
+    return types.none(times, delays, *[types.int64] * 4), generate
+
+
+@overload(put_off, strict=False, jit_options=_INLINED)
+def _compile_put_off(times: Any, delays: Any, first: Any, mask: Any, start: Any, until: Any) -> Any:
+    return lambda times, delays, first, mask, start, until: _put_off(
+        times, delays, first, mask, start, until
+    )
 
 
 @overload(prefetch, strict=False, jit_options=_INLINED)

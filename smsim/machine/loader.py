@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -21,8 +21,9 @@ Gpu = str | os.PathLike[str] | Machine
 Table = dict[str, Any]
 
 
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in bundled("configs").glob("*.toml"))
+@cache
+def preset_names() -> tuple[str, ...]:
+    return tuple(sorted(path.stem for path in bundled("configs").glob("*.toml")))
 
 
 def is_machine_key(key: str) -> bool:
@@ -35,6 +36,8 @@ def load_machine(gpu: Gpu = DEFAULT_GPU, overrides: Mapping[str, object] | None 
 
     An override given as text is read as a TOML value. `false` removes an entry from a table.
     """
+    if isinstance(gpu, str) and not overrides and gpu in preset_names():
+        return _preset(gpu)
     if isinstance(gpu, Machine):
         if not overrides:
             return gpu
@@ -47,6 +50,11 @@ def load_machine(gpu: Gpu = DEFAULT_GPU, overrides: Mapping[str, object] | None 
         return Machine.model_validate(table)
     except ValidationError as error:
         raise InputError(f"{where}: {_explain(error, table)}") from None
+
+
+@cache
+def _preset(name: str) -> Machine:
+    return Machine.model_validate(_read(_locate(name, Path()), depth=0))
 
 
 def _locate(name: str, folder: Path) -> Path:
