@@ -25,7 +25,7 @@ def recorded(folder: Path, accelsim: Path | None = None, configs: Sequence[Path]
         path, sms = write(folder / name, synthetic), None if synthetic.blocks > 2 else 1
         workload = smsim.load(path)
         count = smsim.simulate(workload, sms=sms).warp_instructions
-        rate = count / best(partial(smsim.simulate, workload, sms=sms), 15 if sms else 3)
+        rate = count / best(partial(smsim.simulate, workload, sms=sms), 100 if sms else 10)
         parsing = count / best(partial(smsim.load, path), 3)
         whole = process(smsim_command("run", path, *(("--sms", sms) if sms else ())), folder)
         their_rate, their_memory = (
@@ -38,7 +38,7 @@ def recorded(folder: Path, accelsim: Path | None = None, configs: Sequence[Path]
             ]
             options += _BEST_CASE if sms else _WHOLE_CHIP
             command = [accelsim.resolve(), "-trace", path, *options]
-            theirs = process(command, path.parent, times=1)
+            theirs = process(command, path.parent, times=3 if sms else 1)
             their_rate, their_memory = count / theirs.cpu_seconds, theirs.megabytes
         factors += [rate / their_rate] if sms else []
         rows.append(

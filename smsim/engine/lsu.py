@@ -75,6 +75,17 @@ def cross_to_peer(chip: Chip, sm: Sm, size: int, when: int) -> int:
     return int(sm.remote_free)
 
 
+@hot
+def expect_access(run: Run, sm: Sm, warp: Warp) -> None:
+    """Changes nothing, but has the host start to load the sets that the access may need."""
+    access = payload.value(run, warp)
+    offset = payload.line_offset(run, sm, warp, access)
+    for position in range(tape.after_walk(access), payload.length(run, warp)):
+        line = (payload.word(run, warp, position) >> 4) + offset
+        prefetch_set(run.sets, set_index(sm.l1, line))
+        l2.expect_access(run, sm, line)
+
+
 @helper
 def _through_l1(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int) -> int:
     chip, access = run.chip, payload.value(run, warp)
@@ -82,10 +93,8 @@ def _through_l1(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int) 
     offset = payload.line_offset(run, sm, warp, access)
     is_fixed, crowd = chip.spec.memory.fixed_latency > 0, tape.crowd_of(access)
     moves_on, done, count = start, start, 0
-    for position in range(first, end if len(run.sms) > 1 else 0):
-        line = (payload.word(run, warp, position) >> 4) + offset
-        prefetch_set(run.sets, set_index(sm.l1, line))
-        l2.expect_access(run, sm, line)
+    if len(run.sms) > 1:
+        expect_access(run, sm, warp)
     for position in range(first, end):
         word = payload.word(run, warp, position)
         line, sectors = (word >> 4) + offset, word & 15

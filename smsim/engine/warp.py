@@ -1,6 +1,6 @@
 """A warp between two issues: finding its next instruction, and the cycle in which it is ready."""
 
-from smsim.engine import dispatch, fetch
+from smsim.engine import dispatch, fetch, lsu
 from smsim.engine.accounting import charge
 from smsim.engine.state import DEPTH_SHIFT, REASON_BITS, Op, Run, Sm, Warp
 from smsim.jit import helper, hot
@@ -10,6 +10,7 @@ from smsim.result import Stall
 from smsim.workload import tape
 
 _WAIT, _LONG = int(Stall.wait), int(Stall.long_scoreboard)
+_LG_THROTTLE = int(Stall.lg_throttle)
 _NO_INSTRUCTION, _IMC_MISS = int(Stall.no_instruction), int(Stall.imc_miss)
 
 
@@ -40,6 +41,8 @@ def settle(run: Run, sm: Sm, warp: Warp) -> None:
             charge(run, sm, warp, op, _NO_INSTRUCTION, warp.since + op.target_cycles)
     if op.code_line != warp.code_line or op.constant_line:
         _fetch(run, sm, warp, op)
+    if op.throttle == _LG_THROTTLE and len(run.sms) == 1 and op.least_passes:
+        lsu.expect_access(run, sm, warp)  # with more SMs it would be gone again by the issue
     latest = 0
     for link in range(op.waits, op.writes):
         latest = max(latest, run.slots[sm.index, warp.index, run.links[link]])
