@@ -44,8 +44,8 @@ def run_sm(run: Run, sm: Sm, until: int) -> None:
         first = _first_to_wake(sm, 0)
         if run.chip.spec.sm.partitions > 4:
             first = min(first, _first_to_wake(sm, 4))
-        now = first >> 3
-        if now >= min(until, sm.vacancy) or not _take_turn(run, sm, sm.partitions[first & 7], now):
+        now, end = first >> 3, min(until, sm.vacancy)
+        if now >= end or not _take_turn(run, sm, sm.partitions[first & 7], now, end):
             sm.next_cycle = now
             return
 
@@ -59,7 +59,7 @@ def _first_to_wake(sm: Sm, at: int) -> int:
 
 
 @hot
-def _take_turn(run: Run, sm: Sm, part: Partition, now: int) -> bool:
+def _take_turn(run: Run, sm: Sm, part: Partition, now: int, until: int) -> bool:
     """Returns false if the policy is at fault."""
     chip, ready, soonest = run.chip, 0, NEVER
     period = chip.spec.sm.issue_period
@@ -80,8 +80,9 @@ def _take_turn(run: Run, sm: Sm, part: Partition, now: int) -> bool:
     warp = sm.warps[slot * chip.spec.sm.partitions + part.number]
     gate, others = run.ops[warp.op].gate, ready & ~(1 << slot)
     _issue(run, sm, part, warp, now)
-    if others:  # if they all need the gate that was just taken, they must wait for it
+    if others:  # if all need the gate that was just taken, skip the turn that would find none ready
         soonest = min(soonest, now if others & ~part.gate_users[gate] else part.gate_opens[gate])
+        soonest = soonest if soonest < until else now  # the next stretch starts at a wake-up
     sm.wakes[part.number] = max(soonest, part.opens)
     return True
 
