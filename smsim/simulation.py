@@ -8,7 +8,7 @@ from smsim import sampling
 from smsim.errors import InputError, located
 from smsim.machine import Gpu, Machine, load_machine, occupancy
 from smsim.machine.placement import usable_sms
-from smsim.machine.targets import assumptions, preset_for
+from smsim.machine.targets import assumptions, check_target, preset_for
 from smsim.policies.loader import DEFAULT_POLICY, PolicySpec, load_policy
 from smsim.result import Result
 from smsim.tally import Plan, Progress, result_of
@@ -80,6 +80,7 @@ def _check(workload: object, sms: object, engine: str, window: tuple[int, int] |
 
 def _plan(kernel: Kernel, machine: Machine, sms: int | None) -> Plan:
     with located(kernel.name):
+        check_target(kernel.target, machine)
         if kernel.warp_size != machine.sm.warp_size:
             raise InputError(
                 f"its warps have {kernel.warp_size} lanes, "

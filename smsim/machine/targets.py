@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from smsim.errors import InputError, suggest
 from smsim.machine.loader import DEFAULT_GPU
 from smsim.machine.schema import Machine
 
@@ -21,6 +22,23 @@ _PRESETS = {
     "gfx942": "mi300x",
     "gfx950": "mi355x",
 }
+_OTHER_NVIDIA = (35, 37, 50, 52, 53, 60, 61, 62, 72, 75, 88, 101, 110)
+_KNOWN = {
+    *_PRESETS,
+    *(f"sm_{each}" for each in _OTHER_NVIDIA),
+    "gfx908",
+    "gfx90a",
+    "gfx940",
+    "gfx941",
+}
+
+
+def check_target(target: str | None, machine: Machine) -> None:
+    if target and _family(target) not in (*_KNOWN, machine.target):
+        raise InputError(
+            f"unknown target '{target}'{suggest(target, _KNOWN)} "
+            "(a machine file with that target can run it)"
+        )
 
 
 def preset_for(target: str | None) -> str:

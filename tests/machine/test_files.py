@@ -48,3 +48,9 @@ def test_refusals(tmp_path, text, cause):
 def test_a_tensor_instruction_needs_a_tensor_pipe():
     with pytest.raises(smsim.InputError, match=r"cannot run HMMA\S+ it has no tensor pipe"):
         run("HMMA.16816.F32 R0, R4, R8, R0", overrides={"classes.mma": False})
+
+
+def test_an_unknown_target_needs_a_machine_that_has_it():
+    with pytest.raises(smsim.InputError, match="unknown target 'sm_130'"):
+        run(".target sm_130\nNOP")
+    assert run(".target sm_130\nNOP", overrides={"target": "sm_130"}).cycles == 1
