@@ -51,7 +51,7 @@ CDNA = {
 
 
 def test_every_preset_has_a_data_sheet():
-    assert preset_names() == sorted(VENDORS)
+    assert list(preset_names()) == sorted(VENDORS)
 
 
 @pytest.mark.parametrize(("gpu", "kind"), [(gpu, kind) for gpu in VENDORS for kind in VENDORS[gpu]])

@@ -41,7 +41,7 @@ def check(text):
     for warp in {0, kernel.warps - 1}:
         for step in islice(kernel.stream(kernel.blocks - 1, warp), 300):
             action = kernel.instructions[step.instruction].action
-            assert step.lanes <= 32
+            assert step.lanes <= kernel.warp_size
             if step.lanes and action in (Action.MBARRIER_WAIT, Action.MBARRIER_ARRIVE):
                 assert step.payload[0] & 0xFFFFFF in offsets
                 assert step.payload[0] >> 24 <= kernel.cluster
