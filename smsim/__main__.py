@@ -1,5 +1,5 @@
 """`python -m smsim`."""
 
-from smsim.cli import main
+from smsim.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

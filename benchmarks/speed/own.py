@@ -92,8 +92,9 @@ def policies(folder: Path) -> str:
         "sweep": lambda jobs: smsim.sweep(launch, {"l2.latency": range(200, 300, 10)}, jobs=jobs),
     }
     for name, study in studies.items():
-        one, two = (best(partial(study, jobs), 2, time.perf_counter) for jobs in (1, 2))
-        rows.append((f"Speed-up on two cores of `{name}`: ten runs of a cubin", f"{one / two:.2f}"))
+        wall = partial(best, times=1, clock=time.perf_counter)
+        gain = median(wall(partial(study, 1)) / wall(partial(study, 2)) for _ in range(5))
+        rows.append((f"Speed-up on two cores of `{name}`: ten runs of a cubin", f"{gain:.2f}"))
     return table(("Figure", "Factor"), rows)
 
 

@@ -3,6 +3,7 @@
 A command imports what it needs when it runs, so that `--help` loads neither NumPy nor numba.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,15 @@ from smsim.errors import SmsimError
 _COMMANDS = (run, compare, explain, sweep, occupancy, gpus, examples, generate)
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+
+
+def program() -> int:
+    """`main` in a process of its own, where collecting garbage would mostly slow down imports."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()  # nor is there any use in a last collection
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

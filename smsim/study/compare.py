@@ -49,7 +49,9 @@ def simulate_each(
     tally = _Tally(len(runs), progress)
     with ThreadPoolExecutor(jobs or _cores()) as pool:
         try:
-            futures = [pool.submit(tally.run, n, workload, run) for n, run in enumerate(runs)]
+            # The later built-in policies are the slower ones, and should not be left for the end.
+            turns = reversed(range(len(runs)))
+            futures = [pool.submit(tally.run, n, workload, runs[n]) for n in turns][::-1]
             for future in as_completed(futures):
                 future.result()
         finally:
