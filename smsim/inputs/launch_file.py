@@ -31,11 +31,6 @@ def read(path: Path, **options: Any) -> Workload:
     return replace(workload, name=path.stem)
 
 
-def read_launch(path: Path | str) -> Launch:
-    """The first launch of a file."""
-    return read_launches(Path(path))[0][0]
-
-
 def read_launches(path: Path, **options: Any) -> tuple[list[Launch], Window | None]:
     document = _parse(path)
     cubins = cache(lambda name, target: read_cubins(_beside(path, name), target))

@@ -67,7 +67,8 @@ def _with_compiled_callees(
     if function in done:
         return done[function]
     # Loading cached code imports its module by name, and a user's file has none to import.
-    code, scope = function.__code__, function.__globals__ | {"__name__": __name__}
+    scope: dict[str, Any] = function.__globals__ | {"__name__": __name__}
+    code = function.__code__
     copy = FunctionType(code, scope, function.__name__, function.__defaults__, function.__closure__)
     done[function] = helper(copy, boundscheck=True)
     parts += [marshal.dumps(code, 2), _fingerprint(function.__defaults__)]
