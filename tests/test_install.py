@@ -44,6 +44,6 @@ def test_the_wheel_runs_and_names_a_missing_extra(tmp_path):
 def test_a_git_url_with_all_extras_runs_real_code(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is no clone")
-    smsim = installed(tmp_path, f"smsim[all] @ git+{ROOT.as_uri()}")
+    smsim = installed(tmp_path, f"smsim[all] @ git+file://localhost{ROOT.as_posix()}")
     done = smsim("run cluster_exchange --html a.html --perfetto a.pftrace")
     assert done.returncode == 0, done.stderr
