@@ -1,5 +1,6 @@
 """Compiling kernels that a test writes out, and computing all that they store."""
 
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +19,8 @@ TARGETS = ("sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_120")
 
 
 def need_nvcc():
+    if not (shutil.which("gcc") and shutil.which("g++")):
+        pytest.skip("nvcc needs a C++ compiler")
     try:
         find_tool("nvcc", "this test")
     except InputError as missing:
