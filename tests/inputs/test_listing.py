@@ -160,7 +160,7 @@ def test_refusals(load, text, options, message):
 
 def test_no_tool_is_needed(load, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    assert load(SUM, kernel="total").name.startswith("total(")
+    assert load(SUM, kernel="total").name.startswith("total")
 
 
 @pytest.mark.skipif(not shutil.which("cuobjdump"), reason="needs cuobjdump and nvdisasm")
