@@ -24,10 +24,10 @@ def plot_explanation(found: Explanation, path: str | PathLike[str] | None) -> Fi
 def _savings(axes: Axes, found: Explanation) -> None:
     names = [each.resource for each in found.experiments]
     shares = [each.saved / max(found.result.cycles, 1) for each in found.experiments]
-    bars = axes.barh(
-        names, shares, color=[ACCENT if n == found.bottleneck else RULE for n in names]
-    )
-    axes.bar_label(bars, [f"{share:z.1%}" for share in shares], padding=4)
+    axes.barh(names, shares, color=[ACCENT if n == found.bottleneck else RULE for n in names])
+    for row, share in enumerate(shares):
+        label = f"{share:z.1%}"
+        axes.annotate(label, (max(share, 0), row), (4, 0), textcoords="offset points", va="center")
     axes.set_xlim(min(0, 1.5 * min(shares)), 1.05)
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(PercentFormatter(1))
