@@ -14,8 +14,8 @@ LIMITS = {
     ("heldout", "sm"): (0.042, 0.19),
     ("heldout", "gpu"): (0.062, 0.19),
 }
-TIMING_DEPENDENT = ("mandelbrot", "hgemm_specialised")
-"""Of `base`, where the card's counts depend on when lanes rejoin or a poll is repeated."""
+RETRIED = ("hgemm_specialised",)
+"""Of `base`, where the card's instrumented run repeated polls of an mbarrier."""
 
 
 @pytest.mark.parametrize(("name", "group"), LIMITS)
@@ -28,8 +28,9 @@ def test_cycles_and_counts_match_the_card(name, group):
     for each in scores:
         assert each.instructions[1] == pytest.approx(each.instructions[0], rel=0.015), each.name
         if name == "base":
+            assert each.instructions[0] == each.instructions[1], each.name
             assert each.same_sectors, each.name
-            assert each.same_executions or each.name.split(".")[1] in TIMING_DEPENDENT, each.name
+            assert each.same_executions or each.name.split(".")[1] in RETRIED, each.name
 
 
 def cycles(pattern, **options):

@@ -1,7 +1,8 @@
 """Divergence: a warp runs one path at a time, and keeps the others on a stack.
 
-At a branch the side with fewer lanes goes first, as measured on an H100. Paths join only where
-the code says so.
+At a branch the side with fewer lanes goes first, as measured on an H100. Paths join where the code
+says so. Only the latest one to be put aside keeps its own identity: at the next split, older ones
+that are to go on at the same instruction become one.
 """
 
 from smsim.execute.codes import Fault
@@ -28,12 +29,29 @@ def jump(world: World, warp: Warp, lanes: int, target: int) -> None:
         warp.next_pc = target
     else:
         world.streams[warp.index, warp.header] |= tape.DIVERGED
+        if warp.path_count > 1:
+            _join_older_paths(warp)
         if count_bits(lanes) < count_bits(staying):
             _push(warp, staying, warp.next_pc, state.READY, 0, 0)
             warp.active, warp.next_pc = lanes, target
         else:
             _push(warp, lanes, target, state.READY, 0, 0)
             warp.active = staying
+
+
+@helper
+def _join_older_paths(warp: Warp) -> None:
+    count, warp.path_count = warp.path_count, 0
+    for at in range(count):
+        path, place = warp.paths[at], warp.path_count
+        for earlier in range(warp.path_count if path.waits == state.READY else 0):
+            if warp.paths[earlier].waits == state.READY and warp.paths[earlier].pc == path.pc:
+                place = earlier
+        if place < warp.path_count:
+            warp.paths[place].lanes |= path.lanes
+        else:
+            _copy(warp.paths[place], path)
+            warp.path_count += 1
 
 
 @helper
