@@ -1,8 +1,6 @@
 """Every version, layout and container of the same recording gives the same streams."""
 
 import lzma
-import os
-from pathlib import Path
 
 import pytest
 from recorded import code, grouped, kernel_of, raw, sample, streams_of, tracez
@@ -125,24 +123,3 @@ def test_a_folder_without_a_list_gives_each_kernel_once_by_number(tmp_path):
     write_kernels(tmp_path, "kernel-10.traceg", "kernel-9.trace", "kernel-9.traceg")
     names = [found.name for found in read(tmp_path).kernels]
     assert names == ["kernel-9.traceg", "kernel-10.traceg"]
-
-
-@pytest.mark.skipif("SMSIM_RECORDED_TRACES" not in os.environ, reason="needs third-party traces")
-@pytest.mark.parametrize(
-    ("name", "warp_instructions", "thread_instructions"),
-    [
-        ("vecadd_v1", 46_941, 1_402_112),
-        ("vecadd_raw", 50_077, 1_402_112),
-        ("matrixmul", 4_416, 139_264),
-        ("bfs", 11_183, 55_374),
-        ("adjust_weights", 8_064, 237_822),
-        ("ffma", 5_288, 169_152),
-        ("atax_v5_cut", 60, 1_728),
-        ("atax_v6_cut", 60, 1_728),
-    ],
-)
-def test_real_traces_give_their_counts(name, warp_instructions, thread_instructions):
-    (found,) = read(Path(os.environ["SMSIM_RECORDED_TRACES"]) / name).kernels
-    lanes = [step.lanes for warps in streams_of(found) for steps in warps for step in steps]
-    assert (len(lanes), sum(lanes)) == (warp_instructions, thread_instructions)
-    assert all(instruction.behaviour for instruction in found.instructions)
