@@ -36,10 +36,14 @@ def capture(
         bool, Option("--outputs", help="Also keep what the card wrote, for `smsim check`.")
     ] = False,
     whole_allocations: Annotated[
-        bool, Option("--whole-allocations", help="Keep PyTorch's segments, not only its tensors.")
+        bool,
+        Option(
+            "--whole-allocations",
+            help="Keep PyTorch's whole memory segments, not only its tensors.",
+        ),
     ] = False,
 ) -> None:
-    """Run a program on a GPU, and keep its launches in a file that can be simulated anywhere."""
+    """Record a program's launches on a GPU, to simulate anywhere."""
     from smsim.capture.processes import Options
     from smsim.capture.recorder import record
     from smsim.capture.selection import Selection
@@ -63,10 +67,11 @@ def capture(
 def check(
     path: File, kernel: Kernel = None, gpu: Gpu = None, json: Json = False, jobs: Jobs = None
 ) -> None:
-    """Compute all that a capture's kernels write, and compare it with what the card wrote."""
+    """Compare a capture's simulated outputs with the card's."""
     from smsim.study import captures
     from smsim.views.checks import check_record, check_report
 
+    _require_capture(path)
     with working("launches") as progress:
         checks = captures.check(path, kernel, jobs, progress, gpu=gpu)
     if json:
@@ -80,15 +85,23 @@ def check(
 
 
 def trim(path: File, out: Out, kernel: Kernel = None, gpu: Gpu = None, jobs: Jobs = None) -> None:
-    """Copy a capture without the contents of memory that no branch or address needs."""
+    """Copy a capture without the data that timing does not need."""
     from smsim.study import captures
 
+    _require_capture(path)
     check_writable(path, out)
     with working("launches") as progress:
         errors = captures.trim(path, out, kernel, jobs, progress, gpu=gpu)
     complain(f"wrote {out}: {_megabytes(out)} in place of {_megabytes(path)}")
     if errors:
         raise InputError(f"{len(errors):,} cannot run, and keep no memory; first, {errors[0]}")
+
+
+def _require_capture(path: Path) -> None:
+    from smsim.inputs.formats import CAPTURE, identify
+
+    if identify(path) is not CAPTURE:
+        raise InputError(f"{path} is not a capture, which `smsim capture` writes")
 
 
 def _megabytes(path: Path) -> str:

@@ -21,7 +21,7 @@ def compare(
         Option(metavar="A,B", help="Names or .py files. By default every built-in policy."),
     ] = None,
     seeds: Annotated[
-        int, Option(metavar="N", help="Repeat with N seeds, where a trace or policy draws.")
+        int, Option(metavar="N", help="Repeat with N seeds, if the trace or a policy is random.")
     ] = 1,
     json: Json = False,
     jobs: Jobs = None,

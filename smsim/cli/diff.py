@@ -47,12 +47,14 @@ def diff(
     policy: Policy = None,
     findings: Annotated[
         bool | None,
-        Option(help="Compare what explain finds. By default, unless the runs are long or JSON."),
+        Option(
+            help="Also compare what explain finds. By default, on for short runs without --json."
+        ),
     ] = None,
     json: Json = False,
     jobs: Jobs = None,
 ) -> None:
-    """Set two inputs side by side, or one on two machines or settings."""
+    """Set two inputs, machines or settings side by side."""
     from smsim.cli.findings import explained, is_quick_to_explain
 
     sides = _sides(paths, setup, policy, vary or [])

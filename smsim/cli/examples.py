@@ -15,7 +15,10 @@ def examples(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="One to print.")] = None,
     json: Json = False,
 ) -> None:
-    """List the bundled traces, or print one. Any command takes their names as INPUT."""
+    """List the bundled examples, or print one.
+
+    Any command takes their names as INPUT.
+    """
     from smsim.views.table import Table
 
     paths = _bundled_traces()

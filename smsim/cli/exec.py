@@ -20,7 +20,10 @@ def exec(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a machine key.")
     ] = None,
     policy: Annotated[
-        str | None, Option(metavar="NAME|FILE.py", help="By default the machine's own.")
+        str | None,
+        Option(
+            metavar="NAME|FILE.py", help="The warp-scheduling policy. By default the machine's own."
+        ),
     ] = None,
     no_timing: Annotated[
         bool, Option("--no-timing", help="Only compute the outputs, which is quicker.")
@@ -35,7 +38,10 @@ def exec(
         list[str] | None, Option("--include", "-I", metavar="DIR", help="A folder of headers.")
     ] = None,
 ) -> None:
-    """Run a whole CUDA program with no GPU: a .cu file, or one linked with -cudart shared."""
+    """Run a whole CUDA program with no GPU.
+
+    Give a .cu file with a main, or a program that is linked with -cudart shared.
+    """
     from smsim.cudart.session import Options, execute
     from smsim.views.program import program_summary
     from smsim.views.table import as_text

@@ -22,11 +22,14 @@ def explain(
         Path | None, Option(metavar="FILE", readable=False, help="Draw the savings and a roofline.")
     ] = None,
     html: Annotated[
-        Path | None, Option(metavar="FILE", readable=False, help="Write the run's page.")
+        Path | None,
+        Option(
+            metavar="FILE", readable=False, help="Write one self-contained page, with the findings."
+        ),
     ] = None,
     jobs: Jobs = None,
 ) -> None:
-    """Find faults and the bottleneck, by running again with each relieved."""
+    """Find the bottleneck and the costliest faults, by experiment."""
     outputs = Outputs(plot=plot, html=html)
     outputs.check(path)
     with working() as progress:

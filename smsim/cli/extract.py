@@ -16,16 +16,21 @@ def extract(
     path: Input,
     setup: Setup,
     out: Annotated[
-        Path | None, Option("--out", "-o", metavar="FILE", help="By default standard output.")
+        Path | None,
+        Option("--out", "-o", metavar="FILE", help="Write here, and not to standard output."),
     ] = None,
 ) -> None:
-    """Write a real kernel and its loops as a typed trace to edit, with the blocks of one SM."""
+    """Write a real kernel as a typed trace to edit."""
     from smsim.inputs import extraction
+    from smsim.inputs.formats import TYPED, identify
+    from smsim.inputs.loader import locate
     from smsim.run.chip import plan_of
     from smsim.run.simulation import machine_for
     from smsim.workload import Kernel
 
     check_writable(path, out)
+    if identify(locate(path)) is TYPED:
+        raise InputError(f"{path} is read as a typed trace already, so there is nothing to extract")
     workload = setup.load(path)
     if len(workload.kernels) > 1:
         raise InputError(f"{path} has {len(workload.kernels):,} launches: choose one with --kernel")

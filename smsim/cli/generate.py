@@ -15,31 +15,47 @@ def generate(
     mix: Annotated[
         str | None,
         Option(
-            metavar="PIPE=WEIGHT,...", help="Of fp32, int32, fp64, sfu, tensor and lsu; fp32=1."
+            metavar="PIPE=WEIGHT,...",
+            help="The mix of fp32, int32, fp64, sfu, tensor and lsu. By default only fp32.",
         ),
     ] = None,
     ilp: Annotated[int, Option(metavar="N", help="Independent chains in each warp.")] = 4,
     warps: Annotated[
-        int | None, Option(metavar="N", help="Warps in a block; 16 for a mix.")
+        int | None, Option(metavar="N", help="Warps in a block. By default 16, or the family's.")
     ] = None,
     memory: Annotated[
         float, Option(metavar="SHARE", help="The share of global loads, from 0 to 1.")
     ] = 0.0,
     footprint: Annotated[
-        str | None, Option(metavar="BYTES", help="Of each load and warp. By default no reuse.")
+        str | None,
+        Option(
+            metavar="BYTES",
+            help="The range that each load of each warp cycles through. By default no reuse.",
+        ),
     ] = None,
     length: Annotated[int, Option(metavar="N", help="Instructions in the loop.")] = 64,
     iterations: Annotated[
-        str | None, Option(metavar="N", help="Of the loop; 100 for a mix, where it may vary.")
+        str | None,
+        Option(
+            metavar="N",
+            help="The loop's count, such as 20 or 'random(50, 150)'. By default 100 for a mix.",
+        ),
     ] = None,
-    barrier: Annotated[bool, Option("--barrier", help="End each iteration with one.")] = False,
-    seed: Annotated[int, Option(metavar="N", help="Decides the order and the draws.")] = 0,
-    hit: Annotated[str | None, Option(metavar="RATE", help="Of the loads, such as 60%.")] = None,
+    barrier: Annotated[
+        bool, Option("--barrier", help="End each iteration with a barrier.")
+    ] = False,
+    seed: Annotated[
+        int, Option(metavar="N", help="Seeds the order of instructions and all random values.")
+    ] = 0,
+    hit: Annotated[
+        str | None, Option(metavar="RATE", help="The loads' hit rate in L1, such as 60%.")
+    ] = None,
     gather: Annotated[
-        str | None, Option(metavar="BYTES", help="Loads gather from so many.")
+        str | None,
+        Option(metavar="BYTES", help="Each lane loads from anywhere in a table of this size."),
     ] = None,
     lanes: Annotated[
-        str | None, Option(metavar="N", help="Active, such as 'random(1, 32)'.")
+        str | None, Option(metavar="N", help="Active lanes, such as 8 or 'random(1, 32)'.")
     ] = None,
     family: Annotated[
         str | None,
@@ -49,9 +65,12 @@ def generate(
             "streaming.",
         ),
     ] = None,
-    variant: Annotated[str | None, Option(metavar="NAME", help="Of the family, or 0 to 7.")] = None,
+    variant: Annotated[
+        str | None, Option(metavar="NAME", help="The family's variant, by name or from 0 to 7.")
+    ] = None,
     out: Annotated[
-        Path | None, Option("--out", "-o", metavar="FILE", help="By default standard output.")
+        Path | None,
+        Option("--out", "-o", metavar="FILE", help="Write here, and not to standard output."),
     ] = None,
 ) -> None:
     """Write a synthetic typed trace. The same options give the same trace."""

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Details:
     per_warp: Annotated[bool, Option("--per-warp", help="Add each warp's stalls.")] = False
-    per_sm: Annotated[bool, Option("--per-sm", help="Add each SM's part.")] = False
-    per_kernel: Annotated[bool, Option("--per-kernel", help="Add each kernel's part.")] = False
+    per_sm: Annotated[bool, Option("--per-sm", help="Add a row for each SM.")] = False
+    per_kernel: Annotated[bool, Option("--per-kernel", help="Add a row for each launch.")] = False
     listing: Annotated[bool, Option("--listing", help="Add each instruction's stalls.")] = False
     timeline: Annotated[bool, Option("--timeline", help="Add a cycle-by-cycle timeline.")] = False
 

@@ -39,7 +39,9 @@ class Setup:
         list[str] | None,
         _option("KEY=VALUE", "Change a machine key, or a trace's parameter.", "--set"),
     ] = None
-    sms: Annotated[int | None, _option("N", "Use only N SMs.")] = None
+    sms: Annotated[
+        int | None, _option("N", "Use N SMs. By default all, or one for a typed trace.")
+    ] = None
     engine: Annotated[
         Literal["fast", "reference"], _option("fast|reference", "The numba or the SimPy engine.")
     ] = "fast"
@@ -51,10 +53,13 @@ class Setup:
     ] = None
     warm: Annotated[bool, Option("--warm", help="Start with the buffers in L2.")] = False
     flush: Annotated[bool, Option("--flush", help="Empty all caches before each kernel.")] = False
-    sample: Annotated[bool, Option("--sample", help="Estimate from samples and repeats.")] = False
+    sample: Annotated[
+        bool, Option("--sample", help="Estimate long launches from a part, and skip repeated ones.")
+    ] = False
     param: Annotated[list[str] | None, _option("NAME=VALUE", "Set a trace's parameter.")] = None
     kernel: Annotated[
-        str | None, _option("NAME", "Which kernels to run. Of a capture, also 3 or 10-20.")
+        str | None,
+        _option("NAME", "Which kernel to run. For a capture, also launch numbers: 3 or 10-20."),
     ] = None
     grid: Annotated[str | None, _option("X[,Y,Z]", "Compiled code: blocks in the grid.")] = None
     block: Annotated[str | None, _option("X[,Y,Z]", "Compiled code: threads in a block.")] = None

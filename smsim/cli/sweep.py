@@ -19,14 +19,19 @@ def sweep(
     paths: Annotated[list[Path], Argument(metavar="INPUT...", readable=False, help="As for run.")],
     setup: Setup,
     out: Annotated[
-        Path, Option(metavar="FILE.csv", readable=False, help="A row for each point. It resumes.")
+        Path,
+        Option(
+            metavar="FILE.csv",
+            readable=False,
+            help="Gets a row for each combination. An interrupted sweep resumes from it.",
+        ),
     ],
     vary: Annotated[
         list[str] | None,
         Option(
             metavar="KEY=A,B",
-            help="policy, dispatch, cache, a parameter such as policy.k, gpu, sms, "
-            "a machine key or a trace's parameter.",
+            help="The values to try, of policy, dispatch, cache, a parameter such as policy.k, "
+            "gpu, sms, a machine key or a trace's parameter. Repeat it for several keys.",
         ),
     ] = None,
     policy: Policy = None,
@@ -35,14 +40,17 @@ def sweep(
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
     plot: Annotated[
-        Path | None, Option(metavar="FILE", readable=False, help="Draw one column.")
+        Path | None,
+        Option(metavar="FILE", readable=False, help="Draw the cycles, or the --column."),
     ] = None,
     column: Annotated[
         str, Option(metavar="NAME", help="What --plot draws, such as ipc or l1_hit_rate.")
     ] = "cycles",
-    heat_map: Annotated[bool, Option("--heat-map", help="Draw a heat map, not lines.")] = False,
+    heat_map: Annotated[
+        bool, Option("--heat-map", help="For --plot: a heat map, not lines.")
+    ] = False,
 ) -> None:
-    """Simulate every combination of policies, machines and parameters."""
+    """Simulate every combination of some settings."""
     for path in paths:
         check_writable(path, out, plot)
     Outputs(plot=plot).check(paths[0])

@@ -93,3 +93,10 @@ def test_an_example_can_be_listed_saved_and_run(smsim, tmp_path):
         smsim(f"run {name} --json").json()["cycles"] for name in ("mine.smtrace", "latency_hiding")
     ]
     assert cycles[0] == cycles[1]
+
+
+def test_help_cuts_no_commands_summary_short(smsim, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    summaries = smsim("--help").out.partition("Commands:")[2]
+    assert "compare" in summaries
+    assert "..." not in summaries
