@@ -34,11 +34,11 @@ class Counts:
         self._kernels: list[KernelCounts] = []
         self._series: dict[str, Counter[int]] = defaultdict(Counter)
         self._instructions = self._horizon = 0
-        self._updaters: dict[int, tuple[object, ...]] = {}
 
     def begin(self, plan: Plan, partitions: int) -> None:
         self._first_instruction = sum(len(kernel.usage) for kernel in self._kernels)
         self._blocks: list[tuple[int, int, int, int]] = []
+        self._updaters: dict[int, tuple[object, ...]] = {}
         self._idle, count = 0, len(plan.kernel.instructions)
         self._kernel = KernelCounts(
             plan,

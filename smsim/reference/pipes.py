@@ -7,7 +7,7 @@ from smsim.machine import Machine, schema
 from smsim.machine.timing import WHOLE_CYCLE
 from smsim.reference.clock import Clock
 from smsim.reference.program import Op
-from smsim.reference.resources import Places, Server
+from smsim.reference.resources import Place, Server
 
 
 class Passage(NamedTuple):
@@ -46,7 +46,7 @@ class DirectPipe:
     """One or two units without a queue: the warp waits until one is free."""
 
     def __init__(self, clock: Clock, spec: schema.Pipe) -> None:
-        self._clock, self._units = clock, [Places(clock) for _ in range(spec.units)]
+        self._clock, self._units = clock, [Place(clock) for _ in range(spec.units)]
 
     def opens(self, op: Op) -> int:
         return max(unit.opens for unit in self._needed_by(op))
@@ -56,7 +56,7 @@ class DirectPipe:
             unit.hold(cycles)
         return Passage(self._clock.now, self._clock.now, self._clock.now)
 
-    def _needed_by(self, op: Op) -> list[Places]:
+    def _needed_by(self, op: Op) -> list[Place]:
         """Those that have the choice leave the first unit to those that do not."""
         if op.spec.all_units:
             return self._units
@@ -107,22 +107,24 @@ class SharedUnit(Unit):
 
 class QueuedPipe:
     """A queue that takes one instruction a cycle and lets the warp go on. The instructions of all
-    of a partition's queues leave in order, over one bus.
+    of a partition's queues leave in order, over one bus. Its places are used in turn, even where an
+    instruction that overtakes has given up a later one sooner.
     """
 
     def __init__(self, clock: Clock, spec: schema.Pipe, bus: Server, unit: Unit) -> None:
         self._clock, self._spec, self._bus, self._unit = clock, spec, bus, unit
-        self._door, self._queue = Places(clock), Places(clock, spec.queue)
+        self._door, self._places = Place(clock), deque(Place(clock) for _ in range(spec.queue))
 
     def opens(self, op: Op) -> int:
-        return max(self._door.opens, self._queue.opens)
+        return max(self._door.opens, self._places[0].opens)
 
     def enter(self, op: Op, cycles: int) -> Passage:
         now, spec = self._clock.now, self._spec
         offered = max(now, int(self._bus.free))
         taken, start, leaves, accepted = self._unit.accept(op, now, offered, cycles)
         self._door.hold(1)
-        self._queue.hold(accepted + spec.credit_cycles + 1 - now)
+        self._places[0].hold(accepted + spec.credit_cycles + 1 - now)
+        self._places.rotate(-1)
         on_bus = max(spec.partition_interval, op.source_registers * spec.register_cycles)
         self._bus.book(leaves, on_bus)
         return Passage(taken, start, sent=(start if op.spec.reads_in_unit else accepted) + on_bus)

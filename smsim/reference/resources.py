@@ -6,36 +6,30 @@ from simpy.resources.resource import Request
 from smsim.reference.clock import Clock, Process
 
 
-class Places(simpy.Resource):
-    """A unit, or the places of a queue: what an instruction must find free to issue.
+class Place(simpy.Resource):
+    """A unit, or a place in a queue: what an instruction must find free to issue.
 
     Each user says how long it stays, so that a scheduler can sleep until there is room.
     """
 
-    def __init__(self, clock: Clock, capacity: int = 1) -> None:
-        super().__init__(clock, capacity)
-        self._clock = clock
-        self._ends: dict[Request, int] = {}
-        self._full_until = 0
+    def __init__(self, clock: Clock) -> None:
+        super().__init__(clock)
+        self._clock, self._taken_until = clock, 0
 
     @property
     def opens(self) -> int:
-        """The first cycle, from now on, in which a place is free."""
-        return self._clock.now if len(self.users) < self._capacity else self._full_until
+        """The first cycle, from now on, in which it is free."""
+        return self._taken_until if self.users else self._clock.now
 
     def hold(self, cycles: int) -> None:
-        """Take the next free place for `cycles`."""
-        end = self.opens + cycles
-        request = self.request()
-        self._ends[request] = end
-        self._full_until = sorted(self._ends.values())[-int(self.capacity) :][0]
-        self._clock.process(self._stay(request, cycles))
+        """Take it for `cycles`, as soon as it is free."""
+        self._taken_until = self.opens + cycles
+        self._clock.process(self._stay(self.request(), cycles))
 
     def _stay(self, request: Request, cycles: int) -> Process:
         with request:
             yield request
             yield self._clock.timeout(cycles)
-        del self._ends[request]
 
 
 class Server:

@@ -19,7 +19,7 @@ from smsim.inputs.families import families
 from smsim.inputs.typed import parse
 from smsim.policies import BUILT_IN, BUILT_IN_CACHES, BUILT_IN_DISPATCHERS
 from smsim.policies.loader import load_policy
-from smsim.results.result import ABSENT
+from smsim.results.result import ABSENT, Usage
 from smsim.workload.addresses import FIRST_ADDRESS
 
 NOSY = {keyword: load_policy(nosy.__file__, keyword) for keyword in ("policy", "dispatch", "cache")}
@@ -39,7 +39,7 @@ ASYNCHRONOUS = r"SYNCS|UTMA|UBLK|WARPGROUP|GMMA|UTC|UCGABAR|USETMAXREG"
 @given(programs.CORE_TRACES, machines(programs.CORES), PLUGINS)
 def test_cores_issue_alike_and_give_each_cycle_one_reason(trace, overrides, plugins):
     result = assert_equal_on_both_engines(parse(trace), overrides=overrides, **plugins)
-    if result.cycles <= result.window.stalls.shape[1]:
+    if result.blocks["end"].max() <= result.window.stalls.shape[1]:
         assert np.count_nonzero(result.window.stalls != ABSENT) == result.warp_cycles
 
 
@@ -119,6 +119,18 @@ def test_lines_that_persist_are_evicted_last():
     keeping = replace(workload, persisting=(FIRST_ADDRESS, 2048))
     kept = assert_equal_on_both_engines(keeping, **small).memory
     assert kept.l2_hits > smsim.simulate(workload, **small).memory.l2_hits
+
+
+def test_barriers_that_overtake_leave_a_queue_alike():
+    trace = ".warps 8\n.blocks 3\n.repeat 2\n" + "MATCH.ANY R{}, R0\n" * 2 + "BAR.SYNC 0\n.end"
+    result = assert_equal_on_both_engines(parse(trace.format(4, 8)))
+    assert result.stalls["mio_throttle"] > 0
+
+
+def test_atomics_collide_only_within_a_kernel():
+    (kernel,) = parse(".warps 2\nRED.E.ADD.F32 [R0], R4 share=block").kernels
+    result = assert_equal_on_both_engines(smsim.Workload("twice", (kernel, kernel)))
+    assert result.profile.usage[:, Usage.collisions].tolist() == [1, 1]
 
 
 def test_a_warm_start_that_uses_no_cache_runs_alike():

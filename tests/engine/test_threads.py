@@ -18,6 +18,7 @@ from smsim import cores
 from smsim.device.source import workload_of
 from smsim.engine import crew
 from smsim.inputs.typed import parse
+from smsim.run.simulation import simulate_once
 
 SOURCE = r"""
 #include <cstdio>
@@ -61,9 +62,9 @@ def assert_equal_on_threads(workload, count=3, **options):
     """Returns how often several were used."""
     options = {"window": (0, 2000)} | options
     with threads(1):
-        alone = smsim.simulate(workload, **options)
+        alone = simulate_once(workload, **options)
     with threads(count) as calls:
-        shared = smsim.simulate(workload, **options)
+        shared = simulate_once(workload, **options)
     expected = everything(alone)
     for name, value in everything(shared).items():
         assert value == expected[name], name

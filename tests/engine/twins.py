@@ -1,6 +1,6 @@
 """Running one workload on both engines, and comparing all that they report."""
 
-import smsim
+from smsim.run.simulation import simulate_once
 
 
 def everything(result):
@@ -32,7 +32,7 @@ def everything(result):
 def assert_equal_on_both_engines(workload, **options):
     """Returns the reference's result."""
     options = {"window": (0, 30_000)} | options
-    fast, slow = (smsim.simulate(workload, engine=e, **options) for e in ("fast", "reference"))
+    fast, slow = (simulate_once(workload, engine=e, **options) for e in ("fast", "reference"))
     expected = everything(fast)
     for name, value in everything(slow).items():
         assert value == expected[name], name
