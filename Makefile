@@ -24,7 +24,7 @@ pin: $(VENV)/.ready
 	$(BIN)/python tests/engine/pinning.py
 
 fuzz: $(VENV)/.ready
-	HYPOTHESIS_PROFILE=long $(BIN)/pytest -q -n $(JOBS) -m fuzz
+	HYPOTHESIS_PROFILE=long $(BIN)/pytest -q -n $(JOBS) --dist worksteal -m fuzz
 
 bounds: $(VENV)/.ready
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n $(JOBS) $(TESTS)

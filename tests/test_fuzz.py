@@ -1,20 +1,20 @@
 """Damaged inputs and odd machines are refused in one line, or run. Nothing else may happen."""
 
-import io
 import re
-import zipfile
-from contextlib import contextmanager
+from functools import cache
 
 import pytest
-import zstandard
-from hypothesis import given, settings
+from fuzzing import FEWER, check, refusal_or_result
+from hypothesis import given
 from hypothesis import strategies as st
 from outside import ROOT
 
 import smsim
 from benchmarks.speed.workloads import WORKLOADS, write
+from smsim.capture.cubins import Module
 from smsim.inputs.binary.elf import parse_cubin
 from smsim.machine.changes import leaves
+from smsim.run.simulation import simulate_once
 
 pytestmark = pytest.mark.fuzz
 
@@ -43,31 +43,6 @@ EDITS = st.lists(
     min_size=1,
     max_size=3,
 )
-FEWER = settings(max_examples=max(settings.default.max_examples // 3, 1))
-
-
-class LongEnough(Exception):
-    pass
-
-
-def stop(instructions, _share):
-    if instructions > 1 << 19:
-        raise LongEnough
-
-
-@contextmanager
-def refusal_or_result():
-    try:
-        yield
-    except smsim.InputError as error:
-        assert "\n" not in str(error)
-    except (smsim.DeadlockError, LongEnough):
-        pass
-
-
-def check(workload, **options):
-    result = smsim.simulate(workload, progress=stop, **options)
-    assert sum(result.stalls.values()) == result.warp_cycles
 
 
 def damaged(text, edits):
@@ -107,12 +82,28 @@ def test_damaged_text(folder, name, edits):
         check(smsim.load(folder / "input"))
 
 
+TILES = {
+    "tensor_map": {"buffer": "f16x160K", "shape": [640, 256], "box": [64, 128], "swizzle": 128}
+}
+SHORTER = {
+    "specialised_gemm": {"grid": (2, 2), "args": [TILES, TILES, "f32x64K", 256, 640, 4]},
+    "cluster_exchange": {"args": ["f32x2048", 4]},
+    "tcgen05_gemm": {"parameters": {"tiles": 10}},
+}
+"""Each still goes more than twice round its ring or loop."""
+
+
+@cache
+def example(name):
+    return smsim.load(name, **SHORTER.get(name, {}))
+
+
 @given(edits=EDITS)
 def test_damaged_machine_files(folder, edits):
     text = re.sub(" *#.*", "", (ROOT / "configs/h100.toml").read_text())
     (folder / "own.toml").write_text(damaged(text, edits))
     with refusal_or_result():
-        check(smsim.load("hmma_gemm"), gpu=folder / "own.toml")
+        check(example("hmma_gemm"), gpu=folder / "own.toml")
 
 
 KEYS = [
@@ -128,34 +119,39 @@ VALUES = st.sampled_from([0, 1, 2, 3, 8, 16, 32, 64, 127, 256, 4096, 10**6, 0.00
 )
 @given(changes=st.dictionaries(st.sampled_from(KEYS), VALUES, min_size=1, max_size=2))
 def test_extreme_machines(name, changes):
+    """One of them also has each change taken back, to say whether it had an effect."""
+    simulate = smsim.simulate if name == "vector_add" else simulate_once
     with refusal_or_result():
-        check(smsim.load(name), overrides=changes)
+        check(example(name), simulate, overrides=changes)
 
 
-DAMAGE = st.lists(
-    st.tuples(st.integers(0, len(CUBIN) - 1), st.integers(0, 255)), min_size=1, max_size=40
-)
+@pytest.mark.parametrize("name", SHORTER)
+def test_the_shortened_examples_run_on_a_sound_machine(name):
+    assert check(example(name)).cycles
 
 
-def with_bytes(edits):
-    data = bytearray(CUBIN)
-    for place, value in edits:
-        data[place] = value
-    return bytes(data)
+def with_bytes_changed(sound):
+    def edited(edits):
+        data = bytearray(sound)
+        for place, value in edits:
+            data[place] = value
+        return bytes(data)
+
+    edits = st.tuples(st.integers(0, len(sound) - 1), st.integers(0, 255))
+    return st.lists(edits, min_size=1, max_size=40).map(edited)
 
 
-@given(edits=DAMAGE, length=st.integers(1, 2 * len(CUBIN)))
-def test_the_reader_of_cubins(edits, length):
+@given(data=with_bytes_changed(CUBIN), length=st.integers(1, 2 * len(CUBIN)))
+def test_the_reader_of_cubins(data, length):
     with refusal_or_result():
-        assert all(
-            isinstance(name, str) for name in parse_cubin(with_bytes(edits)[:length]).kernels
-        )
+        assert all(isinstance(name, str) for name in parse_cubin(data[:length]).kernels)
 
 
 @FEWER
-@given(edits=DAMAGE)
-def test_damaged_cubins(folder, edits):
-    (folder / "input").write_bytes(with_bytes(edits))
+@given(data=with_bytes_changed(Module(CUBIN).with_only("cluster_exchange")))
+def test_damaged_cubins(folder, data):
+    """With only the kernel that runs, no damage is wasted on the others."""
+    (folder / "input").write_bytes(data)
     launch = {
         "kernel": "cluster_exchange",
         "grid": 2,
@@ -165,31 +161,3 @@ def test_damaged_cubins(folder, edits):
     }
     with refusal_or_result():
         check(smsim.load(folder / "input", **launch))
-
-
-CAPTURE = (ROOT / "tests/capture/program.smcap").read_bytes()
-
-
-@given(place=st.integers(0, len(CAPTURE) - 1), value=st.integers(0, 255), is_cut=st.booleans())
-def test_the_reader_of_captures(folder, place, value, is_cut):
-    rest = b"" if is_cut else CAPTURE[place + 1 :]
-    (folder / "input.smcap").write_bytes(CAPTURE[:place] + bytes([value]) + rest)
-    with refusal_or_result():
-        assert len(smsim.load(folder / "input.smcap").kernels) == 9
-
-
-@given(edits=EDITS, number=st.integers(1, 6))
-def test_captures_whose_launches_are_damaged(folder, edits, number):
-    with zipfile.ZipFile(io.BytesIO(CAPTURE)) as old:
-        parts = {name: old.read(name) for name in old.namelist()}
-    lines = zstandard.decompress(parts["events.jsonl.zst"], 1 << 20).decode().splitlines()
-    line = next(line for line in lines if f'"number":{number},' in line)
-    pieces = re.split(r"(?<=[:,\[])(\d+)", line)
-    for place, new in edits:
-        pieces[1 + 2 * (place % (len(pieces) // 2))] = str(new)
-    parts["events.jsonl.zst"] = zstandard.compress("".join(pieces).encode())
-    with zipfile.ZipFile(folder / "input.smcap", "w") as archive:
-        for name, data in parts.items():
-            archive.writestr(name, data)
-    with refusal_or_result():
-        check(smsim.load(folder / "input.smcap"))

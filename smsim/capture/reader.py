@@ -115,6 +115,10 @@ class Capture:
                 if lines.tell() > MAX_EVENT_BYTES:
                     raise InputError(f"{self.path}: over {MAX_EVENT_BYTES >> 30} GB of launches")
                 yield _EVENT.validate_json(line)
+        frame = zstandard.ZstdDecompressor().decompressobj()  # a stream reader ends without a word
+        frame.decompress(self._archive.read(EVENTS))
+        if not frame.eof:
+            raise EOFError(f"{EVENTS} ends too soon")
 
     def _decompressed(self, name: str) -> io.BufferedReader:
         if self._archive.getinfo(name).compress_size * 2 < self._archive.getinfo(name).file_size:
