@@ -21,6 +21,7 @@ MAX_BUFFER_BYTES = 16 << 30
 
 _FILLED = re.compile(r"([a-z]+\d+)(?:x(\w+)|\[(\w+)\])(?::([a-z]+))?(?:\+(\d+))?(?:%(\d+))?")
 _COUNT = re.compile(r"(\d{1,12})([kmg]?)")
+_SCALES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 _SPELLINGS = "write a number, a typed number (f32:2), a buffer (f32x1024:uniform) or a .npy file"
 
 
@@ -101,7 +102,7 @@ class Buffers:
 def _fill_of(match: re.Match[str]) -> dict[str, Any]:
     count: Any = match[2] or match[3]
     if scaled := _COUNT.fullmatch(count):
-        count = int(scaled[1]) << 10 * ("", "k", "m", "g").index(scaled[2])
+        count = int(scaled[1]) * _SCALES[scaled[2]]
     parts = {"fill": match[4], "start": match[5], "modulo": match[6]}
     return {"dtype": match[1], "count": count} | {key: part for key, part in parts.items() if part}
 

@@ -158,7 +158,8 @@ class _Writer:
             notes["branch"] = "divergent" if step.header & tape.DIVERGED else "taken"
         if lanes and instruction.action is Action.BARRIER and instruction.operands:
             barrier = step.payload
-            text = f"BAR.SYNC {barrier.number}" + (f", {barrier.threads}" * bool(barrier.threads))
+            threads = f", {barrier.threads}" if barrier.threads else ""
+            text = f"BAR.SYNC {barrier.number}{threads}"
         if isinstance(step.payload, Touch):
             fitted = self._access(step, instruction).items()
             notes |= {key: value for key, value in fitted if key in annotations_of(instruction)}

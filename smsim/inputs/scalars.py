@@ -44,6 +44,6 @@ def typed(kind: str, number: Any) -> bytes:
             packed = np.array(number, "f4" if kind == "bf16" else STORAGE[kind]).tobytes()
         return packed[2:] if kind == "bf16" else packed
     bits = int(kind[1:])
-    if number % 1 != 0 or not -(1 << bits - 1) <= number < 1 << bits:
+    if number % 1 != 0 or not -(1 << (bits - 1)) <= number < (1 << bits):
         raise InputError(f"{number} is not a whole number of {bits} bits")
     return (int(number) % (1 << bits)).to_bytes(bits // 8, "little")

@@ -122,8 +122,12 @@ def _integers(bits, shape, random):
     return sizes ^ (_random_bits(1, shape, random) * np.uint64((1 << bits) - 1))
 
 
+def _bias(exponent_bits):
+    return (1 << (exponent_bits - 1)) - 1
+
+
 def _small_floats(exponent_bits, fraction_bits, shape, random):
-    one, half = ((1 << exponent_bits - 1) - 1) << fraction_bits, 1 << fraction_bits - 1
+    one, half = _bias(exponent_bits) << fraction_bits, 1 << (fraction_bits - 1)
     sizes = np.array([0, one, one + 2 * half, one + 3 * half], "u8")
     signs = _random_bits(1, shape, random) << np.uint64(exponent_bits + fraction_bits)
     return signs | random.choice(sizes, shape)
@@ -131,14 +135,14 @@ def _small_floats(exponent_bits, fraction_bits, shape, random):
 
 def _floats(exponent_bits, fraction_bits, shape, random, is_plain):
     """Short fractions make ties, and the extreme exponents zeros, infinities and NaNs."""
-    top, bias = (1 << exponent_bits) - 1, (1 << exponent_bits - 1) - 1
+    top, bias = (1 << exponent_bits) - 1, _bias(exponent_bits)
     near, far = (bias + random.randint(*span, shape) for span in ((-4, 4), (-28, 66)))
     extreme = random.choice([0, 0, 1, top - 1, top], shape)
     choices = [near, near, far.clip(0, top), extreme, random.randint(0, top, shape)]
     exponents = near if is_plain else np.choose(random.randint(0, 5, shape), choices)
     cut = random.randint(-fraction_bits // 2, fraction_bits * 5 // 4 + 2, shape)
     cut = cut.clip(0, fraction_bits).astype("u8")
-    fractions = _random_bits(fraction_bits, shape, random) >> cut << cut
+    fractions = (_random_bits(fraction_bits, shape, random) >> cut) << cut
     fractions[random.randint(0, 16, shape) == 0] = (1 << fraction_bits) - 1
     heads = (_random_bits(1, shape, random) << np.uint64(exponent_bits)) | exponents.astype("u8")
     return (heads << np.uint64(fraction_bits)) | fractions
@@ -150,7 +154,7 @@ def comparable(form, results):
     for row, kind in zip(rows, form.results, strict=True):
         element, bits, width = parts(kind)
         for shift in range(0, bits * width, bits) if element in FLOATS and bits > 8 else ():
-            size = (row >> np.uint64(shift)) & np.uint64((1 << bits - 1) - 1)
+            size = (row >> np.uint64(shift)) & np.uint64((1 << (bits - 1)) - 1)
             infinity = ((1 << FLOATS[element][0]) - 1) << FLOATS[element][1]
             row[size > infinity] |= np.uint64(((1 << bits) - 1) << shift)
     return rows

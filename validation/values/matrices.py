@@ -71,7 +71,8 @@ def warp_products():
 def _descriptor(register, start, swizzle, base):
     """The two strides differ, and are not those of a dense matrix, so that each one shows."""
     leading, stride = 4096 if swizzle > 16 else 384, 1024
-    fields = (leading >> 4) << 16 | (stride >> 4) << 32 | base << 49 | _SWIZZLES[swizzle] << 62
+    strides = ((leading >> 4) << 16) | ((stride >> 4) << 32)
+    fields = strides | (base << 49) | (_SWIZZLES[swizzle] << 62)
     return (
         f"add.u32 r0, r1, {start}; bfe.u32 r0, r0, 4, 14; cvt.u64.u32 {register}, r0;"
         f"or.b64 {register}, {register}, {fields:#x};"

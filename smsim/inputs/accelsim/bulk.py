@@ -53,7 +53,7 @@ def _read_elements(
         if mode == _LISTED:
             address = tokens.hexadecimal(text, scanner)
         elif element:
-            address = address + tokens.decimal(text, scanner) & tokens.NUMBER_MASK
+            address = (address + tokens.decimal(text, scanner)) & tokens.NUMBER_MASK
         if address != row_end:
             _add_row(scanner, out, at, row_start, row_end)
             row_start = address

@@ -31,7 +31,7 @@ def _read_lanes(text: Text, scanner: Scanner) -> None:
         lanes &= lanes - 1
         if lanes and mode == _DELTAS:
             step = tokens.decimal(text, scanner)
-        address = address + step & tokens.NUMBER_MASK
+        address = (address + step) & tokens.NUMBER_MASK
 
 
 @hot

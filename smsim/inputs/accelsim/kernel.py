@@ -189,5 +189,5 @@ def _new_scanner(header: Header) -> Scanner:
     layout.shared_bytes = header.shared_bytes
     layout.shared_base, layout.local_base = header.shared_base, header.local_base
     rank_bits = RANK_BITS if header.binary_version >= _FIRST_WITH_CLUSTERS else 0
-    layout.shared_window = 1 << RANK_SHIFT + rank_bits
+    layout.shared_window = 1 << (RANK_SHIFT + rank_bits)
     return scanner

@@ -67,7 +67,7 @@ def _read_setting(text: Text, scanner: Scanner, marker: int, seats: Ints) -> Non
         scanner.lines_left = tokens.below(text, scanner, _MAX_LINES, state.OUT_OF_RANGE)
     elif marker == _WARP:
         scanner.warp = tokens.below(text, scanner, scanner.layout.warps, state.OUTSIDE_BLOCK)
-        if scanner.warps_seen >> scanner.warp & 1:
+        if (scanner.warps_seen >> scanner.warp) & 1:
             tokens.fail(scanner, state.REPEATED)
         scanner.warps_seen |= 1 << scanner.warp
     elif marker == _THREAD:

@@ -80,8 +80,8 @@ def _space_at(scanner: Scanner, address: int) -> int:
     if layout.local_base and 0 <= address - layout.local_base <= OFFSET_MASK:
         return _LOCAL
     if layout.shared_base and 0 <= address - layout.shared_base < layout.shared_window:
-        rank = address - layout.shared_base >> RANK_SHIFT
-        return _SHARED if rank == scanner.seat & _RANK_MASK else _REMOTE
+        rank = (address - layout.shared_base) >> RANK_SHIFT
+        return _SHARED if rank == (scanner.seat & _RANK_MASK) else _REMOTE
     return _GLOBAL
 
 
@@ -137,7 +137,8 @@ def _initialisations(scanner: Scanner, out: Words, at: int) -> int:
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
-        count = _MBARRIER_RANGE - (_operand(scanner, lane) >> 1 & _MBARRIER_RANGE - 1)
+        negated = (_operand(scanner, lane) >> 1) & (_MBARRIER_RANGE - 1)
+        count = _MBARRIER_RANGE - negated
         offset = mbarrier_at(scanner, scanner.line.addresses[lane], False)[0]
         if offset != last:
             end, last = payloads.add_signal(out, at, Signal(offset, OWN_BLOCK, count, 0)), offset

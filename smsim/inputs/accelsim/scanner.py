@@ -119,12 +119,12 @@ def _read_key(text: Text, scanner: Scanner) -> int:
 @hot
 def _look_up(scanner: Scanner, tables: Tables, key: int) -> int:
     last = len(tables.slots) - 1
-    slot = (key ^ key >> 32) & last
+    slot = (key ^ (key >> 32)) & last
     while tables.slots[slot]:
         index = int(tables.slots[slot]) - 1
         if tables.forms[index].key == key:
             return index
-        slot = slot + 1 & last
+        slot = (slot + 1) & last
     scanner.key, scanner.slot = key, slot
     tokens.fail(scanner, state.NEW_INSTRUCTION)
     return 0
@@ -155,7 +155,7 @@ def _read_entry(text: Text, scanner: Scanner, tables: Tables, index: int) -> int
 
 @hot
 def _current_piece(scanner: Scanner, tables: Tables) -> int:
-    warp = scanner.block << WARP_BITS | scanner.warp
+    warp = (scanner.block << WARP_BITS) | scanner.warp
     if not scanner.pieces or tables.pieces[scanner.pieces - 1].warp != warp:
         piece = tables.pieces[scanner.pieces]
         piece.warp, piece.start, piece.exits = warp, scanner.words, False

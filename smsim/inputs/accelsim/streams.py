@@ -23,7 +23,7 @@ def deal(pieces: Words, lengths: Ints, owners: Ints, cursors: Ints, out: Words) 
     for extent in range(len(lengths)):
         stop += lengths[extent]
         while at < stop:
-            warp, length = pieces[at] & (1 << WARP_BITS) - 1, pieces[at] >> WARP_BITS
+            warp, length = pieces[at] & ((1 << WARP_BITS) - 1), pieces[at] >> WARP_BITS
             to = cursors[owners[extent], warp]
             for word in range(length if len(out) else 0):
                 out[to + word] = pieces[at + 1 + word]

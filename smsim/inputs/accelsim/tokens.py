@@ -86,7 +86,7 @@ def _number(text: Text, scanner: Scanner, first: int, base: int, most: int, faul
     """Up to `most` digits. The result is within `NUMBER_MASK`, and exact below 2**61."""
     at, value = first, 0
     while _DIGITS[text[at]] < base:
-        value = (value & NUMBER_MASK >> 4) * base + int(_DIGITS[text[at]])
+        value = (value & (NUMBER_MASK >> 4)) * base + int(_DIGITS[text[at]])
         at += 1
     is_coordinate = text[at] == COMMA and scanner.in_marker
     if not 0 < at - first <= most or (text[at] > SPACE and not is_coordinate):

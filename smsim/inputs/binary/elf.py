@@ -14,6 +14,7 @@ MAX_SECTIONS = 1 << 17
 
 _CUDA_MACHINE = 190
 _DAMAGE = (struct.error, ValueError, OverflowError, TypeError, LookupError)
+_SYMBOL_TYPE, _FUNCTION = 0xF, 2
 _ENTRY_FLAG = 0x10
 _SYMBOL = struct.Struct("<IBBHQQ")
 _SIZED_ATTRIBUTE = 4
@@ -115,7 +116,9 @@ def _sections(elf: Any, data: memoryview) -> tuple[Section, ...]:
     if count > MAX_SECTIONS:
         raise InputError(f"the cubin has {count:,} sections; the limit is {MAX_SECTIONS:,}")
     headers = [elf.structs.Elf_Shdr.parse(bytes(data[start + 64 * i :][:64])) for i in range(count)]
-    contents = [data[h.sh_offset :][: h.sh_size * (h.sh_type != "SHT_NOBITS")] for h in headers]
+    contents = [
+        data[h.sh_offset :][: 0 if h.sh_type == "SHT_NOBITS" else h.sh_size] for h in headers
+    ]
     names = bytes(contents[elf.get_shstrndx()])
     return tuple(
         Section(_string(names, header.sh_name), header.sh_size, header.sh_info, content)
@@ -127,11 +130,13 @@ def _symbols(sections: tuple[Section, ...]) -> tuple[ElfSymbol, ...]:
     by_name = {section.name: section.data for section in sections}
     names = bytes(by_name[".strtab"])
     return tuple(
-        ElfSymbol(
-            _string(names, name), section, value, size, info & 15 == 2 and other & _ENTRY_FLAG != 0
-        )
+        ElfSymbol(_string(names, name), section, value, size, _is_kernel(info, other))
         for name, info, other, section, value, size in _SYMBOL.iter_unpack(by_name[".symtab"])
     )
+
+
+def _is_kernel(info: int, other: int) -> bool:
+    return (info & _SYMBOL_TYPE) == _FUNCTION and bool(other & _ENTRY_FLAG)
 
 
 def _string(table: bytes, start: int) -> str:
@@ -144,7 +149,7 @@ def _target(elf: Any, sections: tuple[Section, ...]) -> str:
         return f"sm_{flags & 0xFF}{'a' if flags & 0x800 else ''}"
     compatibility = [dict(_records(s.data)) for s in sections if s.name == ".nv.compat"]
     accelerated = flags & 8 or any(any(c.get(_ACCELERATED_TARGET, b"")) for c in compatibility)
-    return f"sm_{flags >> 8 & 0xFF}{'a' if accelerated else ''}"
+    return f"sm_{(flags >> 8) & 0xFF}{'a' if accelerated else ''}"
 
 
 def _records(data: memoryview) -> Iterator[tuple[int, bytes]]:

@@ -107,4 +107,6 @@ def _ranks(site: Site) -> int:
         return 1 << within("to, a rank in the .cluster,", to, 0, cluster - 1)
     if to == "all":
         return (1 << cluster) - 1
-    return 1 << (site.rank + 1) % cluster if to == "next" else OWN_BLOCK
+    if to == "next":
+        return 1 << ((site.rank + 1) % cluster)
+    return OWN_BLOCK

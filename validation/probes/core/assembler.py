@@ -6,7 +6,7 @@ from typing import NamedTuple
 RZ, PT, NOT = 255, 7, 8
 FIELD_AT = {"d": 16, "a": 24, "b": 32, "c": 64}
 OPCODES = {
-    name: (fields, int(high, 16) << 64 | int(low, 16))
+    name: (fields, (int(high, 16) << 64) | int(low, 16))
     for line in Path(__file__).with_name("opcodes.txt").read_text().splitlines()
     if not line.startswith("#")
     for name, fields, high, low in [line.split()]
@@ -27,8 +27,8 @@ def op(name, s=1, y=None, w=7, r=7, wait=0, p=PT, reuse=0, to=None, imm=0, bits=
         if field in defaults:
             word |= registers.get(field.lower(), defaults[field]) << FIELD_AT[field.lower()]
     yields = s == 0 or s > 11 if y is None else y
-    control = s | (not yields) << 4 | w << 5 | r << 8 | wait << 11 | reuse << 17
-    word = word & ~0xF000 | p << 12 | imm % 2**32 << 32 | bits | control << 105
+    control = s | ((not yields) << 4) | (w << 5) | (r << 8) | (wait << 11) | (reuse << 17)
+    word = (word & ~0xF000) | (p << 12) | ((imm % 2**32) << 32) | bits | (control << 105)
     return Op(name, word, to)
 
 
@@ -53,7 +53,7 @@ def pointer(register):
 
 def constant(name, address, bank=3, index=RZ):
     """Read a constant by LDC or ULDC, and wait for it."""
-    bits = address << 38 | bank << 54
+    bits = (address << 38) | (bank << 54)
     if name == "ULDC":
         return [op("ULDC.at", 2, bits=bits)]
     return awaited("LDC.at", bits=bits, a=index)
@@ -90,10 +90,11 @@ def assemble(program):
         if to is not None:
             distance = labels[to] - at - 1 if isinstance(to, str) else to
             if name == "MOV.imm":
-                word |= 16 * (at + 1 + distance) << 32
+                word |= (16 * (at + 1 + distance)) << 32
             elif name == "BSSY":
-                word |= 16 * distance << 32
+                word |= (16 * distance) << 32
             else:
-                word |= (4 * distance & 255) << 16 | (4 * distance >> 8) % 2**48 << 34
+                high, low = divmod(4 * distance, 256)
+                word |= (low << 16) | ((high % 2**48) << 34)
         code += word.to_bytes(16, "little")
     return bytes(code)

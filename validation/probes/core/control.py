@@ -140,7 +140,7 @@ def two_ways():
     for title, body in bodies.items():
         for mask in masks:
             t = since(warm(region(body, 3), 1, member(0, 1, mask))[0], 3).clip(-1, 9999)
-            sides = {mask >> lane & 1: t[lane].tolist() for lane in range(32)}
+            sides = {(mask >> lane) & 1: t[lane].tolist() for lane in range(32)}
             show(title, f"taken {mask:08x}", sides)
     sides = [op("BRA", 5, p=0, to=2), *nops(1), op("BRA", 5, to=1), *nops(1)]
     shapes = {

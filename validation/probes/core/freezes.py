@@ -48,7 +48,7 @@ def suspects(s=1):
         "LDS.128": ([], op("LDS", bits=4 << 72)),
     }
     return {
-        name: [*lead, last._replace(word=last.word + (s - 1 << 105))]
+        name: [*lead, last._replace(word=last.word + ((s - 1) << 105))]
         for name, (lead, last) in leads.items()
     }
 
@@ -58,7 +58,7 @@ def freezes():
     pause = nops(3, 11)
     show("cycles beyond the stall counts: by last stall 1, 2, 3, 4, 6; at stall 4 by warps 2, 3, 4")
     for name, unit in suspects().items():
-        lead = sum(each.word >> 105 & 15 for each in unit[:-1]) + 33
+        lead = sum((each.word >> 105) & 15 for each in unit[:-1]) + 33
         alone = [rate(suspects(s)[name] + pause) - lead - s for s in (1, 2, 3, 4, 6)]
         crowded = [rate(suspects(4)[name] + pause, partition(n)) - lead - 4 for n in (2, 3, 4)]
         show(name, [round(x, 1) for x in alone], [round(x, 1) for x in crowded])

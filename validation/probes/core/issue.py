@@ -34,8 +34,8 @@ def scheduler():
     for warps in (1, 2, 3, 6):
         body = [op("S2R.VIRTID", 2, d=55, w=0), stamp(1, wait=1), *loop(nops(8, 11), 200)]
         place, start = stamps(body, warps, 132 * 5)[:, 0, :2].T
-        here = place >> 20 & 255 == place[0] >> 20 & 255
-        slots = place[here] >> 8 & 63
+        here = ((place >> 20) & 255) == ((place[0] >> 20) & 255)
+        slots = (place[here] >> 8) & 63
         show("warps per block", warps, "slots", slots, "start", start[here] - start[0])
 
 
@@ -61,7 +61,7 @@ def preference():
 
 def named(threads):
     """The bits that select barrier 1 and the number of threads that meet at it."""
-    return 1 << 54 | threads << 42
+    return (1 << 54) | (threads << 42)
 
 
 def barriers():

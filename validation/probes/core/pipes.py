@@ -159,7 +159,7 @@ def overtaking():
         "LDS": [op("LDS.at", a=10)] * 8,
     }
     guests = {
-        "BAR": [op("BAR.SYNC", 6, bits=1 << 54 | 32 << 42), *nops(1)],
+        "BAR": [op("BAR.SYNC", 6, bits=(1 << 54) | (32 << 42)), *nops(1)],
         "LDC": awaited("LDC"),
         "MATCH": awaited("MATCH.ANY", a=RZ),
         "REDUX": awaited("REDUX"),

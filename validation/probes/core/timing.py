@@ -42,7 +42,7 @@ def save(warps):
         op("ULDC.desc", 13),
         op("IMAD.imm", 6, d=59, a=58, imm=32 * warps, c=59, wait=1),
         op("IMAD.WIDE.imm", 8, d=56, a=59, imm=4 * STAMPS, c=56),
-        *[op("STG.128", 4, a=56, b=8 + k, bits=4 * k << 40) for k in range(0, STAMPS, 4)],
+        *[op("STG.128", 4, a=56, b=8 + k, bits=(4 * k) << 40) for k in range(0, STAMPS, 4)],
     ]
 
 

@@ -104,7 +104,7 @@ def main():
     for i, name in enumerate(large):
         print(f'wgmma_probe<W{i}>("{name}");')
     for swizzle, mode, leading, stride in (64, 2, 1, 32), (32, 3, 1, 16), (0, 0, 8, 16):
-        layout = leading << 16 | stride << 32 | mode << 62
+        layout = (leading << 16) | (stride << 32) | (mode << 62)
         print(f'wgmma_probe<W3>("{large[3]} swizzle {swizzle}", {layout}ull);')
     print("} void detail() {")
     print('printf("empty round: %.1f\\n", run(wgmma_empty<W0>, {4})[0] / 128.);')
