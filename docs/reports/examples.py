@@ -48,9 +48,9 @@ def attention() -> None:
     workloads = [smsim.load(f"attention_{gpu}") for gpu in ("a100", "h100", "b200")]
     results = [smsim.simulate(workload, window=window) for workload in workloads]
     rows = []
-    for result in results:
+    for workload, result in zip(workloads, results, strict=True):
         tensor, sfu = (result.pipes[pipe].utilisation for pipe in ("tensor", "sfu"))
-        bottleneck = smsim.explain(smsim.load(f"attention_{result.gpu}")).bottleneck
+        bottleneck = smsim.explain(workload).bottleneck
         rate = f"{result.machine.tensor.fma_per_cycle['fp16']:,.0f}"
         figures = f"{result.cycles:,}", f"{tensor:.0%}", f"{sfu:.0%}", f"{sfu / tensor:.2f}"
         rows.append((f"`{result.gpu}`", rate, *figures, f"`{bottleneck}`"))

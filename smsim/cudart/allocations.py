@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smsim.cudart.errors import CudaError, require
-from smsim.cudart.host import Host
+from smsim.cudart.host import PAGE_BYTES, Host
 from smsim.device.memory import MAX_VALUE_BYTES, Addresses, Memory
 from smsim.errors import InputError
 
@@ -23,7 +23,6 @@ TOTAL_BYTES = MAX_VALUE_BYTES - (64 << 20)
 
 _FIRST, _END = 0x2000 << 32, 0x5000 << 32
 """Far from where Linux puts anything, so that an address says whose it is."""
-_PAGE_BYTES = 4096
 
 
 class Kind(IntEnum):
@@ -71,8 +70,8 @@ class Allocations:
     def on_host(self, kind: Kind, size: int, call: str, flags: int = 0) -> Allocation:
         """At the same address on both sides."""
         self._claim(size)
-        address = self._addresses.take(size + 2 * _PAGE_BYTES)
-        address += -address % _PAGE_BYTES
+        address = self._addresses.take(size + 2 * PAGE_BYTES)
+        address += -address % PAGE_BYTES
         require(self._host.map(address, size), "MemoryAllocation")
         return self._add(
             Allocation(kind, address, size, address, flags, kind is Kind.MANAGED), call
@@ -83,7 +82,7 @@ class Allocations:
         overlaps = (-size < host_address - each.host_address < each.size for each in others)
         require(not any(overlaps), "HostMemoryAlreadyRegistered")
         self._claim(size)
-        address = self._addresses.take(size + _PAGE_BYTES) + host_address % 512
+        address = self._addresses.take(size + PAGE_BYTES) + host_address % 512
         self._add(Allocation(Kind.PINNED, address, size, host_address, flags), "cudaHostRegister")
 
     def starting_at(self, address: int) -> Allocation | None:
@@ -167,8 +166,8 @@ def _changes(old: NDArray[np.uint8], new: NDArray[np.uint8]) -> Iterator[tuple[i
     Other threads of the program may be writing to the rest.
     """
     differs = old != new
-    pages = np.logical_or.reduceat(differs, np.arange(0, len(old), _PAGE_BYTES))
-    edges = np.flatnonzero(np.diff(pages, prepend=False, append=False)) * _PAGE_BYTES
+    pages = np.logical_or.reduceat(differs, np.arange(0, len(old), PAGE_BYTES))
+    edges = np.flatnonzero(np.diff(pages, prepend=False, append=False)) * PAGE_BYTES
     for start, end in edges.reshape(-1, 2).tolist():
         run = differs[start:end]
         yield start + int(run.argmax()), start + len(run) - int(run[::-1].argmax())

@@ -5,6 +5,7 @@ pointer or a size, `Int`, `Unsigned`, `Dim3`, or the class that a handle stands 
 CudaError to fail. The few calls that return no error code return their value.
 """
 
+import ctypes
 import inspect
 import re
 from collections.abc import Callable, Iterator
@@ -94,7 +95,7 @@ def _argument(context: Context, kind: Any, words: Iterator[int]) -> Any:
     if kind == Unsigned:
         return word & _LOW
     if kind == Int:
-        return ((word + (1 << 31)) & _LOW) - (1 << 31)
+        return ctypes.c_int32(word).value
     if kind == Dim3:
         return word & _LOW, word >> 32, next(words) & _LOW
     return function_at(context, word) if kind is Function else context.behind(word, kind)

@@ -13,8 +13,9 @@ from smsim.cudart.errors import CudaError
 
 Structure = TypeVar("Structure", bound="ctypes.Structure | ctypes.Array[Any]")
 
+PAGE_BYTES = 4096
+
 _REQUEST, _COMMAND = struct.Struct("<80s15Q"), struct.Struct("<5Q")
-_PAGE_BYTES = 4096
 _Order = IntEnum("_Order", "RETURN FAIL READ WRITE KEEP MAP UNMAP PRINT CALL STOP", start=0)
 
 
@@ -64,7 +65,7 @@ class Host:
         data = b""
         while b"\0" not in data:  # the next page may not be there
             at = address + len(data)
-            data += self.read(at, _PAGE_BYTES - at % _PAGE_BYTES).tobytes()
+            data += self.read(at, PAGE_BYTES - at % PAGE_BYTES).tobytes()
         return data.partition(b"\0")[0].decode(errors="replace")
 
     def constant(self, text: bytes) -> int:

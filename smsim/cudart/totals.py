@@ -13,7 +13,6 @@ class KernelTotals:
     launches: int = 0
     cycles: int = 0
     seconds: float = 0.0
-    warp_instructions: int = 0
     flops: int = 0
     dram_bytes: int = 0
     stalls: Counter[str] = field(default_factory=Counter)
@@ -22,9 +21,8 @@ class KernelTotals:
         self.launches += 1
         self.cycles += result.cycles
         self.seconds += result.seconds
-        self.warp_instructions += result.warp_instructions
         self.flops += sum(result.flops.values())
-        self.dram_bytes += result.memory.dram_read_bytes + result.memory.dram_write_bytes
+        self.dram_bytes += result.memory.dram_bytes
         self.stalls.update(result.stalls)
 
 

@@ -13,14 +13,13 @@ from pydantic import BaseModel, ValidationError
 from smsim.errors import InputError, located, suggest
 from smsim.files import bundled, read_text
 from smsim.foreign import refuse_foreign_text
-from smsim.machine.changes import Change, changes_between, leaves
+from smsim.machine.changes import Change, Table, changes_between, leaves
 from smsim.machine.schema import FORMAT_VERSION, Machine
 
 DEFAULT_GPU = "h100"
 MAX_EXTENDS = 16
 
 Gpu = str | os.PathLike[str] | Machine
-Table = dict[str, Any]
 
 
 @cache

@@ -23,6 +23,11 @@ def peak_tflops(machine: Machine) -> dict[str, float]:
     return {name: rate * chip.sms / 1e6 for name, rate in peaks.items()}
 
 
+def peak_ipc(machine: Machine) -> float:
+    """The warp instructions that one SM can issue in a cycle."""
+    return machine.sm.partitions * machine.sm.issue_width / machine.sm.issue_period
+
+
 def vector_fma_per_cycle(machine: Machine, timing_class: str) -> float:
     """Lanes of `timing_class` that one SM can start each cycle."""
     timing, sm = machine.classes[timing_class], machine.sm

@@ -70,9 +70,8 @@ def _labels(result: "Result") -> Columns:
     profile, names = result.profile, [""] * len(result.profile.instructions)
     for kernel in sorted(result.kernels, key=lambda kernel: kernel.first_instruction):
         if not kernel.error:
-            names[kernel.first_instruction :] = [kernel.name] * len(
-                names[kernel.first_instruction :]
-            )
+            first = kernel.first_instruction
+            names[first:] = [kernel.name] * (len(names) - first)
     return {
         "kernel": names,
         "opcode": [each.opcode for each in profile.instructions],

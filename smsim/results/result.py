@@ -51,6 +51,10 @@ class MemoryUse:
     """Passes beyond those that the accesses' widths need."""
 
     @property
+    def dram_bytes(self) -> int:
+        return self.dram_read_bytes + self.dram_write_bytes
+
+    @property
     def l1_hit_rate(self) -> float | None:
         return self.l1_hits / self.l1_sectors if self.l1_sectors else None
 
@@ -192,6 +196,11 @@ class KernelRun:
     """What it takes of the chip, if it may have to share that."""
     estimate: bool = False
 
+    @property
+    def label(self) -> str:
+        """What a view calls it."""
+        return self.title or self.name
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
@@ -285,7 +294,7 @@ class Result:
 
     @property
     def dram_bytes_per_second(self) -> float:
-        return (self.memory.dram_read_bytes + self.memory.dram_write_bytes) / self.seconds
+        return self.memory.dram_bytes / self.seconds
 
     def to_dict(self, details: bool = False) -> dict[str, Any]:
         """What `--json` prints. `details` adds each warp, SM and instruction, and the timeline."""

@@ -15,6 +15,7 @@ from smsim.isa import WARPGROUP, Action
 from smsim.isa.stalls import Stall
 from smsim.machine import Machine, Occupancy
 from smsim.machine.elapsed import kernel_seconds
+from smsim.machine.peaks import peak_ipc
 from smsim.machine.timing import class_of
 from smsim.policies.policy import Policies
 from smsim.policies.view import PLACE
@@ -303,7 +304,7 @@ def _flops(profile: Profile, lanes: Counts, tensor_work: dict[str, int]) -> dict
 
 def _timeline(machine: Machine, counts: RunCounts, sms: int) -> Timeline:
     per_sm = {pipe: float(machine.units(pipe)) for pipe in machine.pipes}
-    per_sm["issue"] = machine.sm.partitions * machine.sm.issue_width / machine.sm.issue_period
+    per_sm["issue"] = peak_ipc(machine)
     most = {name: each * sms for name, each in per_sm.items()}
     most |= {"l2": machine.l2.bytes_per_cycle, "dram": machine.dram_bytes_per_cycle}
     series = {

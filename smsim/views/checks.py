@@ -45,7 +45,7 @@ def check_record(checks: list[Check]) -> dict[str, Any]:
 
 
 def _difference(check: Check) -> str:
-    size = f"; the worst is {check.worst:,.1f} times the tolerance" * (check.worst < _HUGE)
+    size = f"; the worst is {check.worst:,.1f} times the tolerance" if check.worst < _HUGE else ""
     return f"first differs at {check.first_wrong}{size}"
 
 

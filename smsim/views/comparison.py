@@ -6,7 +6,7 @@ from smsim.results.noise import CONFIDENCE, is_clearly_faster
 from smsim.results.result import Result
 from smsim.views.summary import cycles_text, footnotes, subject
 from smsim.views.table import Bar, Report, Row, Table
-from smsim.views.words import counted, dialect, percent, shorten
+from smsim.views.words import counted, dialect, marked, percent, shorten
 
 
 def comparison(results: list[Result]) -> Report:
@@ -64,7 +64,7 @@ def verdict(results: list[Result]) -> str:
         return f"Every policy takes {counted(fastest.cycles, 'cycle')}."
     ratio = speed_up(fastest, slowest)
     cost = f"{ratio:.2f} times as long" if ratio >= 1.1 else f"{ratio - 1:.2%} longer"
-    last = f" The slowest, {shorten(slowest.policy, 40)}, takes {cost}." * (slowest not in best)
+    last = "" if slowest in best else f" The slowest, {shorten(slowest.policy, 40)}, takes {cost}."
     if seeds <= 1:
         return f"Fastest: {names}.{last}"
     method = (
@@ -93,7 +93,8 @@ def _mean_cycles(result: Result) -> float:
 def _cycles_cell(result: Result) -> str:
     if len(result.seed_cycles) < 2:
         return cycles_text(result)
-    return f"{'~' * result.estimate}{_mean_cycles(result):,.0f} ± {stdev(result.seed_cycles):,.0f}"
+    middle = marked(round(_mean_cycles(result)), result.estimate)
+    return f"{middle} ± {stdev(result.seed_cycles):,.0f}"
 
 
 def _busiest_pipe(result: Result) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from smsim.results.result import Counts, KernelRun, Result, Usage
 from smsim.views.kernels import bound_text
 from smsim.views.palette import STALL_COLOURS
 from smsim.views.table import Bar, Report, Row, Table
-from smsim.views.words import dialect, percent, shorten
+from smsim.views.words import dialect, marked, percent, shorten
 
 _STALL_COLUMNS = 5
 _LISTED = (
@@ -76,7 +76,7 @@ def per_kernel(result: Result) -> Report:
     rows = [
         (
             str(kernel.number),
-            f"{'~' * kernel.estimate}{kernel.cycles:,}",
+            marked(kernel.cycles, kernel.estimate),
             f"{kernel.warp_instructions:,}",
             f"{kernel.warp_instructions / max(kernel.cycles, 1):.2f}",
             f"{kernel.blocks:,}",
@@ -84,7 +84,7 @@ def per_kernel(result: Result) -> Report:
             str(kernel.blocks_per_sm),
             say(kernel.limiter.replace("_", " ")),
             say(bound_text(kernel.bound, kernel.utilisation)),
-            shorten(kernel.title or kernel.name, 100),
+            shorten(kernel.label, 100),
         )
         for kernel in result.kernels
         if not kernel.error
@@ -102,7 +102,7 @@ def listing(result: Result, most: int | None = None) -> Report:
     largest = int(cost.max())
     for _, kernel, indices in kernel_instructions(result):
         rows = [_listing_row(result, index, largest) for index in indices if index in kept]
-        title = f"Listing of {shorten(kernel.title or kernel.name, 80)}"
+        title = f"Listing of {shorten(kernel.label, 80)}"
         header = [
             "" if name in _OPTIONAL and not any(row[column] for row in rows) else name
             for column, name in enumerate(_LISTED)

@@ -53,7 +53,7 @@ def names_of(pair: Difference) -> list[str]:
 
 def title_of(pair: Difference) -> str:
     a, b = (shorten(result.name, 50) for result in (pair.a, pair.b))
-    machine = f" on {shorten(pair.a.gpu, 24)}" * (pair.a.gpu == pair.b.gpu)
+    machine = f" on {shorten(pair.a.gpu, 24)}" if pair.a.gpu == pair.b.gpu else ""
     return f"{a if a == b else f'{a} and {b}'}{machine}"
 
 
@@ -78,7 +78,7 @@ def difference_report(pair: Difference) -> Report:
 def introduction(pair: Difference) -> list[str]:
     sides = zip("ab", (pair.a, pair.b), pair.labels or ("", ""), strict=True)
     return [
-        f"{side}: {heading(result)}" + f" ({label})" * (label not in heading(result))
+        f"{side}: {heading(result)}" + ("" if label in heading(result) else f" ({label})")
         for side, result, label in sides
     ]
 

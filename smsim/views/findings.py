@@ -9,7 +9,7 @@ from smsim.isa import Instruction
 from smsim.results.explanation import Explanation, Finding
 from smsim.results.result import Result
 from smsim.views.details import place_of
-from smsim.views.words import dialect, shorten
+from smsim.views.words import abridged, dialect, shorten
 
 WIDTH = 100
 NO_FINDINGS = "No fault was found whose mending saves much."
@@ -25,12 +25,15 @@ def findings_report(found: Explanation) -> Iterator[str]:
     for number, finding in enumerate(found.findings, 1):
         share = finding.saved_cycles / result.cycles
         saving = f"saves {finding.saved_cycles:,} cycles ({share:.0%})"
-        where = whereabouts(finding, result)
-        yield f"{number}. {finding.kind}{f' {where}' * bool(where)}: mending it {saving}"
+        fault = f"{finding.kind} {whereabouts(finding, result)}".rstrip()
+        yield f"{number}. {fault}: mending it {saving}"
+        if number > _IN_FULL:
+            continue
         texts = [f"{finding.evidence[0].upper()}{finding.evidence[1:]}."]
-        texts += [finding.advice] * (finding.advice not in advised)
-        advised.add(finding.advice)
-        for text in texts * (number <= _IN_FULL):
+        if finding.advice not in advised:
+            texts.append(finding.advice)
+            advised.add(finding.advice)
+        for text in texts:
             yield from wrap(say(text), WIDTH, initial_indent="   ", subsequent_indent="   ")
     yield "" if found.findings else NO_FINDINGS
 
@@ -38,7 +41,7 @@ def findings_report(found: Explanation) -> Iterator[str]:
 def whereabouts(finding: Finding, result: Result) -> str:
     """Such as `in LDG.E at saxpy.cu:4`. It names the kernel if the run has several."""
     code = [result.profile.instructions[index] for index in finding.instructions]
-    kernel = [shorten(finding.kernel, 60)] * (len(result.kernels) > 1)
+    kernel = [shorten(finding.kernel, 60)] if len(result.kernels) > 1 else []
     return " ".join(f"in {part}" for part in ([named(code)] if code else []) + kernel)
 
 
@@ -51,7 +54,8 @@ def named(code: Sequence[Instruction]) -> str:
     places = sorted(set(filter(None, map(place_of, code))), key=lambda place: int(place, 0))
     if not places:
         return what
-    unit = f"line{'s' * (len(places) > 1)} " * places[0].isdigit()
+    lines = "lines " if len(places) > 1 else "line "
+    unit = lines if places[0].isdigit() else ""
     if len(places) > _NAMED:
         return f"{what} at {len(places):,} places from {unit}{places[0]} to {places[-1]}"
     return f"{what} at {unit}{_some(places)}"
@@ -80,6 +84,4 @@ def instruction_records(indices: Iterable[int], result: Result) -> list[dict[str
 
 
 def _some(names: Iterable[str]) -> str:
-    different = [shorten(name, 60) for name in dict.fromkeys(names)]
-    more = len(different) - _NAMED
-    return ", ".join(different[:_NAMED]) + f" and {more:,} more" * (more > 0)
+    return abridged([shorten(name, 60) for name in dict.fromkeys(names)], _NAMED)

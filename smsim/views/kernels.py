@@ -7,7 +7,7 @@ from typing import NamedTuple
 from smsim.results.result import BUSY, KernelRun, Result
 from smsim.views.palette import LINE_COLOURS, RULE
 from smsim.views.table import Bar, Report, Row, Table
-from smsim.views.words import counted, dialect, percent, shorten
+from smsim.views.words import abridged, counted, dialect, marked, percent, shorten
 
 MOST_KERNELS = 25
 
@@ -25,7 +25,7 @@ class Group(NamedTuple):
 
     @property
     def title(self) -> str:
-        return self.runs[0].title or self.runs[0].name
+        return self.runs[0].label
 
     @property
     def cycles(self) -> int:
@@ -58,7 +58,7 @@ def by_kernel(result: Result, most: int | None = MOST_KERNELS) -> Report:
         (
             percent(group.cycles / total),
             Bar(group.cycles / total, group.colour),
-            f"{'~' * any(run.estimate for run in group.runs)}{group.cycles:,}",
+            marked(group.cycles, any(run.estimate for run in group.runs)),
             f"{len(group.runs):,}",
             str(max(group.runs, key=lambda run: run.cycles).number),
             say(_commonest_bound(group.runs)),
@@ -97,5 +97,4 @@ def _commonest_bound(runs: list[KernelRun]) -> str:
 
 
 def _listed(numbers: list[int]) -> str:
-    more = len(numbers) - _MOST_NUMBERS
-    return ",".join(map(str, numbers[:_MOST_NUMBERS])) + f" and {more:,} more" * (more > 0)
+    return abridged([*map(str, numbers)], _MOST_NUMBERS, ",")

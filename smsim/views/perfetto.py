@@ -76,9 +76,7 @@ def _add_kernels(trace: _Trace, root: int, result: Result) -> None:
     track = trace.track("Kernels", root)
     for run, start, end in spans(result):
         limiter = bound_text(run.bound, run.utilisation)
-        trace.slice(
-            track, start, end, run.title or run.name, launch=str(run.number), limiter=limiter
-        )
+        trace.slice(track, start, end, run.label, launch=str(run.number), limiter=limiter)
 
 
 def _add_pipes(trace: _Trace, root: int, result: Result) -> None:

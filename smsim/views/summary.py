@@ -5,11 +5,22 @@ from collections.abc import Iterator
 from smsim.machine import Machine
 from smsim.machine.changes import spelt_out
 from smsim.machine.loader import settings_of
+from smsim.machine.peaks import peak_ipc
 from smsim.results.result import Result
 from smsim.views.kernels import by_kernel
 from smsim.views.palette import STALL_COLOURS, series_colours
 from smsim.views.table import Bar, Report, Row, Table
-from smsim.views.words import STALL_MEANINGS, counted, dialect, duration, percent, scaled, shorten
+from smsim.views.words import (
+    STALL_MEANINGS,
+    counted,
+    dialect,
+    duration,
+    marked,
+    percent,
+    scaled,
+    shorten,
+)
+from smsim.workload.addresses import SECTOR_BYTES
 
 _LEAST_STALL_SHARE = 0.005
 _MOST_CHANGES = 12
@@ -39,7 +50,7 @@ def heading(result: Result) -> str:
 
 
 def cycles_text(result: Result) -> str:
-    return f"{'~' * result.estimate}{result.cycles:,}"
+    return marked(result.cycles, result.estimate)
 
 
 def achieved_occupancy(result: Result) -> float:
@@ -118,9 +129,8 @@ def _time_rows(result: Result) -> Iterator[tuple[str, str, str]]:
     kernels = f" of {ran:,} kernels" if ran > 1 else ""
     detail = f"from {blocks}{kernels}, {lanes:.1f} lanes active on average"
     yield "warp instructions", f"{result.warp_instructions:,}", detail
-    most = machine.sm.partitions * machine.sm.issue_width / machine.sm.issue_period
     each = f"{result.ipc / sms:.2f} per SM, " if sms > 1 else ""
-    yield "IPC", f"{result.ipc:,.2f}", f"{each}of at most {most:g}"
+    yield "IPC", f"{result.ipc:,.2f}", f"{each}of at most {peak_ipc(machine):g}"
     if total := sum(result.flops.values()):
         mix = ", ".join(f"{name} {n / total:.0%}" for name, n in result.flops.items() if n)
         yield "arithmetic", scaled(result.flops_per_second, "FLOP/s"), mix
@@ -134,7 +144,7 @@ def _memory_rows(result: Result) -> Iterator[tuple[str, str, str]]:
     if memory.l1_sectors:
         yield "L1 hit rate", percent(memory.l1_hit_rate), f"of {memory.l1_sectors:,} sectors"
     if memory.l2_sectors:
-        rate = scaled(memory.l2_sectors * 32 / result.seconds, "B/s")
+        rate = scaled(memory.l2_sectors * SECTOR_BYTES / result.seconds, "B/s")
         yield (
             "L2 hit rate",
             percent(memory.l2_hit_rate),

@@ -34,7 +34,7 @@ def sweep_report(sweep: Sweep) -> Report:
     ]
     table = Table("l" * len(keys) + "rlrl", rows, (*keys, "cycles", "", "IPC", "top pipe"))
     cut = f"These are the {_MOST_ROWS} fastest of {counted(len(good), 'point')}."
-    return [table, *[cut] * (len(shown) < len(good)), *_footnotes(sweep, good)]
+    return [table, *([cut] if len(shown) < len(good) else []), *_footnotes(sweep, good)]
 
 
 def _footnotes(sweep: Sweep, good: list[dict[str, Any]]) -> list[str]:
@@ -43,7 +43,8 @@ def _footnotes(sweep: Sweep, good: list[dict[str, Any]]) -> list[str]:
     changes = dict.fromkeys(each for record in good for each in record["overrides"].splitlines())
     fixed = [each for each in changes if each.partition("=")[0] not in sweep.varied]
     changed = f"Changed from the preset, which no card has checked: {', '.join(fixed)}."
-    return [*(f"Note: {note}" for note in idle + notes[:_MOST_NOTES]), *[changed] * bool(fixed)]
+    lines = [f"Note: {note}" for note in idle + notes[:_MOST_NOTES]]
+    return [*lines, changed] if fixed else lines
 
 
 def _is_idle(key: str, sweep: Sweep, good: list[dict[str, Any]]) -> bool:

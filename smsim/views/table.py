@@ -44,7 +44,9 @@ def as_text(report: Iterable[Table | str]) -> str:
         if isinstance(part, str):
             lines.append(printable(part))
         elif part.rows:
-            lines += [""] * bool(lines and lines[-1]) + _table_lines(part) + [""]
+            if lines and lines[-1]:
+                lines.append("")
+            lines += [*_table_lines(part), ""]
     return "\n".join(lines).rstrip()
 
 

@@ -1,7 +1,7 @@
 """How things are named and numbers are written, in every view."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from smsim.machine import Machine
 
@@ -64,6 +64,16 @@ def shorten(text: str, width: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def marked(cycles: int, is_estimate: bool) -> str:
+    return f"~{cycles:,}" if is_estimate else f"{cycles:,}"
+
+
+def abridged(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    """Such as `a, b and 3 more`."""
+    shown = separator.join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def percent(share: float | None) -> str:

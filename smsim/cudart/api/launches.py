@@ -14,13 +14,13 @@ from smsim.cudart.errors import CudaError, require
 from smsim.cudart.streams import NodeKind, Stream, Work
 from smsim.cudart.structures import FunctionAttributes, LaunchAttribute, LaunchConfiguration
 from smsim.device.launch import Dim3, Launch
+from smsim.device.program import USER_BANK
 from smsim.errors import InputError
 from smsim.inputs.targets import architecture
 from smsim.machine import occupancy
 from smsim.machine.placement import usable_sms
 
 _PORTABLE_CLUSTER = 8
-_USER_BANK = 3
 
 
 class Shape(NamedTuple):
@@ -215,7 +215,7 @@ def attributes(context: Context, out: int, function: Function) -> None:
     program, sm = function.program, context.machine.sm
     sizes = range(sm.max_threads_per_block, 0, -sm.warp_size)
     fitting = next((threads for threads in sizes if _resident(context, function, threads, 0)), 0)
-    constants = program.module.banks.get(_USER_BANK)
+    constants = program.module.banks.get(USER_BANK)
     answer = FunctionAttributes(
         shared_bytes=program.static_shared_bytes,
         constant_bytes=constants.size if constants else 0,

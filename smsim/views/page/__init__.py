@@ -138,8 +138,8 @@ def _findings(found: Explanation) -> dict[str, Any]:
         }
         for finding in found.findings
     ]
-    prose = [NO_FINDINGS] * (not cards) + [verdict(found), *remarks(found), *found.notes]
-    return {"cards": cards, "prose": prose}
+    prose = [verdict(found), *remarks(found), *found.notes]
+    return {"cards": cards, "prose": prose if cards else [NO_FINDINGS, *prose]}
 
 
 def _longest_launches(result: Result, most: int) -> Report:
@@ -147,7 +147,7 @@ def _longest_launches(result: Result, most: int) -> Report:
     in_order = tuple(sorted(longest, key=lambda kernel: kernel.number))
     cut = f"These are the {most:,} longest of {len(result.kernels):,} launches."
     table = details.per_kernel(replace(result, kernels=in_order))
-    return [*table, *[cut] * (len(result.kernels) > most)]
+    return [*table, cut] if len(result.kernels) > most else table
 
 
 @cache

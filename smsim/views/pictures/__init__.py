@@ -118,8 +118,9 @@ def _applicable(result: Result, choice: Choice) -> list[str]:
     by_warp = ["warp-pipes", "warp-stalls"] if has_warps else []
     if choice.span or choice.partition is not None:
         is_part = (choice.span or choice.marked) != (0, result.cycles)
-        return [*["whole-run"] * is_part, "pipes", *by_warp]
+        return ["whole-run", "pipes", *by_warp] if is_part else ["pipes", *by_warp]
     if len(result.kernels) > _FEW_KERNELS:
         return ["kernels", "pipes"]
-    kernels = ["kernels"] * (len(result.kernels) > 1)
-    return [*kernels, "pipes", *by_warp, *["blocks"] * (len(result.blocks) > 1)]
+    kernels = ["kernels"] if len(result.kernels) > 1 else []
+    blocks = ["blocks"] if len(result.blocks) > 1 else []
+    return [*kernels, "pipes", *by_warp, *blocks]
