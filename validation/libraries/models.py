@@ -1,9 +1,9 @@
 """A GPT-2 training step and a ViT's inference, from Hugging Face's `transformers`.
 
-The weights are random and repeat, and every sample of a batch is the same, so that a capture is
-small. `models.py --graph NAME` prints the seconds that a replay of the step's CUDA graph takes,
-and the case `NAME_graph` is one such replay. It has more launches, since `transformers` makes
-masks in a graph that it otherwise skips.
+The weights are random and repeat, so that a capture is small. In the small models, every sample of
+a batch is the same too. `models.py --graph NAME` prints the seconds that a replay of the step's CUDA
+graph takes, and the case `NAME_graph` is one such replay. It has more launches, since
+`transformers` makes masks in a graph that it otherwise skips.
 """
 
 import sys
@@ -11,6 +11,8 @@ import sys
 import torch
 import transformers
 from harness import data, indices, replay_of, replay_seconds, run
+
+TILE = 8
 
 
 def with_repeating_weights(model):
@@ -20,14 +22,37 @@ def with_repeating_weights(model):
     return model
 
 
-def gpt2(batch, tokens, **sizes):
-    """Forward and backward in bf16 under autocast, then AdamW."""
+def with_tiled_weights(model):
+    """Each matrix repeats a random tile, so activations, gradients and the optimiser's state repeat
+    too. Its products then add up in step, and are scaled to keep their usual size."""
+    for weight in model.cuda().parameters():
+        if weight.dim() > 1:
+            rows, columns = weight.shape
+            tile = torch.randn(TILE, TILE).cuda() * 0.02 * (TILE / min(rows, columns)) ** 0.5
+            weight.data.copy_(tile.repeat(rows // TILE + 1, columns // TILE)[:rows])
+    return model
+
+
+def gpt2_model(**sizes):
     config = transformers.GPT2Config(
         resid_pdrop=0, embd_pdrop=0, attn_pdrop=0, use_cache=False, **sizes
     )
-    model = with_repeating_weights(transformers.GPT2LMHeadModel(config)).train()
+    return transformers.GPT2LMHeadModel(config).train()
+
+
+def gpt2(batch, tokens, **sizes):
+    model = with_repeating_weights(gpt2_model(**sizes))
+    return training(model, indices(tokens, model.config.vocab_size).repeat(batch, 1))
+
+
+def gpt2_124m(batch, tokens):
+    model = with_tiled_weights(gpt2_model())
+    return training(model, indices(batch * tokens, model.config.vocab_size).view(batch, tokens))
+
+
+def training(model, text):
+    """Forward and backward in bf16 under autocast, then AdamW."""
     optimiser = torch.optim.AdamW(model.parameters(), capturable=True)
-    text = indices(tokens, config.vocab_size).repeat(batch, 1)
 
     def step():
         with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
@@ -49,7 +74,7 @@ def vit(batch, **sizes):
 MODELS = {
     "gpt2": lambda: gpt2(8, 128, n_layer=2, n_embd=192, n_head=3, n_positions=128, vocab_size=1024),
     "vit": lambda: vit(8, num_hidden_layers=2),
-    "gpt2_124m": lambda: gpt2(4, 512),
+    "gpt2_124m": lambda: gpt2_124m(2, 512),
 }
 
 
