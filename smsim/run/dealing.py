@@ -1,12 +1,14 @@
 """Which blocks of a launch each SM gets. With clusters, a *gang* of SMs gets one together."""
 
 import heapq
+from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from smsim.device.assembly import assemble
+from smsim.device.assembly import Assembly, assemble
 from smsim.device.source import Launched
 from smsim.device.stores import ValuesNeeded
 from smsim.errors import SmsimError
@@ -15,7 +17,13 @@ from smsim.results.tally import Plan
 
 _FEW_CLUSTERS = 8
 """With so few for each gang, some gangs' are a poor sample of the grid."""
-_LONGEST_WARP = 1 << 27
+_SOME_CLUSTERS, _TRIED = 64, 32
+"""With up to the first for each gang, so many clusters are tried for padding."""
+_EMPTY = 0.05
+"""Of the longest: a cluster that does less is padding."""
+_LEAST_WAVES = 4
+"""With fewer, it matters too much just which SMs get the last blocks of a padded grid."""
+_LONGEST_WARP, _LONGEST_TRIED = 1 << 27, 1 << 22
 
 
 class Deal(NamedTuple):
@@ -31,7 +39,7 @@ class Deal(NamedTuple):
 def deal(plan: Plan) -> Deal:
     clusters = plan.kernel.blocks // plan.kernel.cluster
     gangs, places = min(len(plan.gpcs) // plan.kernel.cluster, clusters), plan.fit.blocks_per_sm
-    lengths = _lengths(plan) if clusters <= _FEW_CLUSTERS * gangs else None
+    lengths = _counted(plan, clusters, gangs)
     if lengths is None:
         hands = _in_turn(clusters, gangs, places)
         return Deal(hands, np.broadcast_to(1, clusters), np.array([*map(len, hands)]), False)
@@ -66,16 +74,38 @@ def _by_length(lengths: Counts, gangs: int, places: int) -> list[Counts]:
     return [np.array(hand) for hand in hands]
 
 
-def _lengths(plan: Plan) -> Counts | None:
-    """Of each cluster's first warp, from the executor alone, if it needs no other warp."""
+def _counted(plan: Plan, clusters: int, gangs: int) -> Counts | None:
+    """Of each cluster's first warp. One that may need other warps can still tell padding: blocks
+    beyond the edge of the data, which end at once and leave their SM to the next."""
     source = plan.kernel.source
     assert isinstance(source, Launched), "only machine code is dealt"
     assembly = assemble(source.launch.program, frozenset(), False)
-    if assembly.needs_barriers or assembly.is_timed:
+    lengths, every = partial(_lengths, source, assembly), range(clusters)
+    per_gang = clusters / gangs
+    if per_gang <= _FEW_CLUSTERS and not (assembly.needs_barriers or assembly.is_timed):
+        return lengths(every, _LONGEST_WARP)
+    tried = np.random.default_rng(0).integers(clusters, size=_TRIED).tolist()
+    if not (1 < per_gang <= _SOME_CLUSTERS and 0 in _unpadded(lengths(tried, _LONGEST_TRIED))):
         return None
-    firsts = range(0, plan.kernel.blocks, plan.kernel.cluster)
+    found = _unpadded(lengths(every, _LONGEST_TRIED))
+    waves = np.count_nonzero(found) / (gangs * plan.fit.blocks_per_sm)
+    return found if waves >= _LEAST_WAVES else None
+
+
+def _unpadded(lengths: Counts | None) -> Counts:
+    """Padding takes no time, or it would decide which SM is the first to have room."""
+    return (
+        np.zeros(0, np.int64) if lengths is None else lengths * (lengths > _EMPTY * lengths.max())
+    )
+
+
+def _lengths(
+    source: Launched, assembly: Assembly, clusters: Sequence[int], most: int
+) -> Counts | None:
+    """From the executor alone."""
+    size = source.launch.cluster_size
     try:
         with closing(source.alone(assembly)) as execution:
-            return np.array([execution.words_alone(block, 0, _LONGEST_WARP) for block in firsts])
+            return np.array([execution.words_alone(each * size, 0, most) for each in clusters])
     except (ValuesNeeded, SmsimError):
         return None

@@ -17,7 +17,7 @@ from smsim.policies.policy import Policies
 from smsim.results.result import Counts
 from smsim.results.tally import Plan
 from smsim.run.dealing import deal
-from smsim.run.scouts import UNEVEN, Scout, Scouting, Untrusted
+from smsim.run.scouts import UNEVEN, Scout, Scouting, Untrusted, atomic_cycles
 
 Floats = NDArray[np.float64]
 
@@ -45,6 +45,7 @@ class Forecast:
         for scout, share, _ in self.gangs:
             self._shares.setdefault(id(scout), (scout, []))[1].append(share)
         self.executions = self.total(lambda scout: scout.counts.executions)
+        self.atomic_cycles = self.total(lambda scout: atomic_cycles(scout.counts, machine))
         cycles = self.total(lambda scout: scout.counts.stalls.sum(axis=1))
         self.weights = cycles / np.maximum(self.executions, 1) * self.is_work
         self.times = np.unique([time for scout, _ in self._shares.values() for time in scout.times])

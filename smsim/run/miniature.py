@@ -20,7 +20,15 @@ from smsim.results.result import MemoryUse, SmUse
 from smsim.results.tally import KernelCounts, Plan, RunCounts
 from smsim.run.dealing import Deal, blocks_of, deal
 from smsim.run.sampling import INTERACTING, scaled_kernel, scaled_run
-from smsim.run.scouts import ALONE, UNEVEN, Untrusted, global_polls
+from smsim.run.scouts import (
+    ALONE,
+    CROWDING,
+    QUEUEING,
+    UNEVEN,
+    Untrusted,
+    atomic_cycles,
+    global_polls,
+)
 
 _SMS = 12
 _SHARED = 0.05
@@ -65,6 +73,11 @@ def run_miniature(
     if counts.output:
         raise Untrusted("it prints")
     _check_evenness(counts.kernels[0], dealt)
+    if (
+        atomic_cycles(counts.kernels[0], machine).sum() / share
+        > QUEUEING * counts.kernels[0].cycles
+    ):
+        raise Untrusted(CROWDING)
     return Miniature(_whole(counts, plan, dealt, share), share, engine.l2.used_since(moment))
 
 

@@ -4,7 +4,7 @@ Every launch brings its own memory, so none misses what a skipped one would have
 passes from one to the next, and it gets the earlier launch's lines, moved to the new addresses.
 """
 
-from collections import defaultdict, deque
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 ALIKE = 0.1
 """The shares of two launches' data that are in L2 may differ by this, and so may their code's."""
 _SAME_WORK = 0.01
-_MOST_LINES = 40_000_000
-"""Of all the footprints that are kept: about 600 MB."""
+_MOST_LINES = 20_000_000
+"""Of all the footprints that are kept: about 300 MB."""
 _NO_LINES = np.zeros(0, np.int64)
 
 Shares = NDArray[np.float64]
@@ -82,7 +82,8 @@ class Repeats:
     def __init__(self, simulate: Simulate, engine: Callable[[], "Engine | None"]) -> None:
         self._simulate, self._engine, self._lines = simulate, engine, 0
         self._known: defaultdict[Hashable, list[_Earlier]] = defaultdict(list)
-        self._order: deque[tuple[Hashable, _Earlier]] = deque()
+        self._shapes: OrderedDict[_Earlier, Hashable] = OrderedDict()
+        """From the one that was last of use longest ago."""
         self._repeated: list[str] = []
 
     def run(self, kernel: Kernel, window: Cycles | None) -> Result:
@@ -122,6 +123,7 @@ class Repeats:
             return None
         if not (engine := self._engine()):
             return earlier.result
+        self._shapes.move_to_end(earlier)
         before = engine.traffic.dram_write_bytes
         engine.l2.leave(earlier.footprint, _moved(earlier, calls[earlier.used]))
         return _writing(earlier.result, engine.traffic.dram_write_bytes - before)
@@ -149,10 +151,10 @@ class Repeats:
 
     def _keep(self, shape: Hashable, earlier: _Earlier) -> None:
         self._known[shape].append(earlier)
-        self._order.append((shape, earlier))
+        self._shapes[earlier] = shape
         self._lines += len(earlier.footprint.lines)
         while self._lines > _MOST_LINES:
-            shape, oldest = self._order.popleft()
+            oldest, shape = self._shapes.popitem(last=False)
             self._known[shape].remove(oldest)
             self._lines -= len(oldest.footprint.lines)
 

@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smsim.device.assembly import Assembly
 from smsim.device.codes import Code, Where
@@ -24,15 +25,19 @@ from smsim.errors import SmsimError
 from smsim.isa import Action, Space
 from smsim.machine import Machine
 from smsim.policies.policy import Policies
-from smsim.results.result import Counts
+from smsim.results.result import Counts, Usage
 from smsim.results.tally import KernelCounts, Plan, RunCounts
 from smsim.run.dealing import blocks_of
 from smsim.run.sampling import INTERACTING
 
 ALONE = "some of its blocks cannot run without the others"
 UNEVEN = "its blocks differ too much for a few to stand for the rest"
+CROWDING = "its atomics may queue for a few lines"
+QUEUEING = 0.03
+"""The share of a launch's time that an estimate may miss, should its atomics all go to one line."""
 _MARKS_APART = 1 / 16
 """Of the instructions so far."""
+_ATOMIC = {Action.ATOMIC, Action.REDUCE}
 _PAUSES_PER_ITEM = 8
 _LEAST_BUDGET, _LEAST_STEERING_BUDGET = 1024, 16
 
@@ -186,6 +191,18 @@ class _WorkCounter:
 
     def _word(self, device: Device) -> int:
         return int.from_bytes(device.memory.read(self._address, 4), "little")
+
+
+def atomic_cycles(counts: KernelCounts, machine: Machine) -> NDArray[np.float64]:
+    """For each instruction, how long one slice of L2 would take over its atomics.
+
+    Every SM may update the same few lines. A few SMs then wait for less than the whole chip does.
+    """
+    is_atomic = [
+        each.action in _ATOMIC and each.space is Space.GLOBAL
+        for each in counts.plan.kernel.instructions
+    ]
+    return np.asarray(counts.usage[:, Usage.sectors] * is_atomic * machine.l2.atomic_cycles)
 
 
 def global_polls(run: KernelRun) -> tuple[list[int], list[int]]:

@@ -10,6 +10,7 @@ import numpy as np
 from smsim.machine import Machine
 from smsim.results.result import Counts, MemoryUse
 from smsim.run.forecast import Forecast
+from smsim.run.scouts import CROWDING, QUEUEING
 
 _GROWTH, _BAND = 1.5, 0.02
 """While the part that was simulated grows by the first, estimates must agree within the second."""
@@ -53,6 +54,7 @@ class Steadiness:
         start = starts[-1 if unlike[-1] <= _UNLIKE / 2 else int(np.argmin(unlike))]
         self._estimates.append((now.cycle, cycles := _end(forecast, start, now)))
         doubts = {
+            CROWDING: forecast.atomic_cycles[now.executions == 0].sum() > QUEUEING * cycles,
             "its phases differ": min(unlike) > _UNLIKE,
             "L2 was still filling": self._is_l2_filling(forecast, start, now),
             "its rate did not settle": not self._has_settled(),

@@ -55,11 +55,22 @@ KERNEL meeting(const float *x, float *y, unsigned *arrived, int) {
     if (threadIdx.x == 0) atomicAdd(arrived, 1);
     while (*(volatile unsigned *)arrived < gridDim.x) {}
 }
+KERNEL padded(const float *x, float *y, unsigned *, int) {
+    if (blockIdx.x % 8 < 5) tile(x, y, blockIdx.x % 512, 48);
+}
+KERNEL tallied(const float4 *x, float *sums) {
+    float sum = 0;
+#pragma unroll 1
+    for (int at = blockIdx.x * 256 + threadIdx.x; at < 1 << 19; at += gridDim.x * 256)
+        sum += x[at].x * x[at].y + x[at].z * x[at].w;
+    for (int turn = 0; turn < 4; turn++) atomicAdd(sums + threadIdx.x % 32, sum + turn);
+}
 KERNEL stream(const float4 *x, float4 *y) {
     y[blockIdx.x * 256 + threadIdx.x] = x[blockIdx.x * 256 + threadIdx.x];
 }
 """
 SMALL = {"chip.gpcs": [16, 16], "l2.size_kb": 4096, "dram.gbps": 500}
+TWO_AT_A_TIME = SMALL | {"sm.max_blocks": 2}
 
 
 @pytest.fixture(autouse=True)
@@ -71,10 +82,10 @@ def buffer(count):
     return {"buffer": {"dtype": "u32", "count": count, "fill": "zeros"}}
 
 
-def run(kernel, *args, grid=32, block=64, **options):
+def run(kernel, *args, grid=32, block=64, overrides=SMALL, **options):
     args = args or (buffer(1024), buffer(32768), buffer(1), {"i32": 32 * 12 + 7})
     workload = workload_of([launch(build(SOURCE), kernel, *args, grid=grid, block=block)])
-    return simulate_once(workload, overrides=SMALL, **options)
+    return simulate_once(workload, overrides=overrides, **options)
 
 
 def both(*given, **options):
@@ -105,6 +116,17 @@ def test_a_stream_that_outgrows_l2_is_estimated_from_a_miniature(monkeypatch):
     full, sampled = both("stream", buffer(2 << 20), buffer(2 << 20), grid=2048, block=256)
     check_estimate(full, sampled, "their share of its blocks")
     assert sampled.memory.dram_write_bytes == pytest.approx(full.memory.dram_write_bytes, rel=0.05)
+
+
+def test_blocks_that_only_pad_a_grid_are_counted_out():
+    check_estimate(*both("padded", grid=800, overrides=TWO_AT_A_TIME), "until its rate was steady")
+
+
+def test_a_stream_that_ends_in_atomics_on_one_line_runs_in_full(monkeypatch):
+    monkeypatch.setattr(long_launch, "LONG", 1 << 18)
+    full, sampled = both("tallied", buffer(2 << 20), buffer(32), grid=64, block=256)
+    assert (sampled.cycles, sampled.estimate) == (full.cycles, False)
+    assert any("its atomics may queue" in note for note in sampled.notes)
 
 
 @pytest.mark.parametrize(
