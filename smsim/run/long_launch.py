@@ -112,21 +112,27 @@ class LongLaunch:
         plan = self._plan
         waves = plan.kernel.blocks / (len(plan.gpcs) * plan.fit.blocks_per_sm)
         pays = run.share_ended <= _FIRST_LOOK and waves < _VAST_WAVES
-        return pays and is_streaming(self._engine.traffic) and not unfit(plan, self._policies)
+        return pays and not unfit(plan, self._policies)
 
     def _try_miniature(self, found: Any, held: int) -> bool:
         """It finds none of the data that L2 `held`, which only a longer stream pushes out before
         their turn. If it reads more than there is, its blocks did share data."""
         data, turnover = data_bytes(self._plan), _TURNOVER * self._machine.l2.size_kb * 1024
-        if data < min(held / _UNCERTAIN_BYTES, turnover):
+        least = min(held / _UNCERTAIN_BYTES, turnover)
+        streams = is_streaming(self._engine.traffic)
+        if data < (least if streams else turnover):
             return False
+        given = self._plan, self._machine, self._policies
         try:
-            small = run_miniature(self._plan, self._machine, self._policies, found, self._window)
+            small = run_miniature(*given, found, self._window, streams)
         except Untrusted:
             return False
         memory, (counts,) = small.whole.memory, small.whole.kernels
-        is_true = memory.l2_sectors * SECTOR_BYTES >= min(held / _UNCERTAIN_BYTES, turnover)
-        is_true &= is_streaming(memory) and memory.dram_read_bytes <= data * (1 + _UNCERTAIN_BYTES)
+        if streams:
+            is_true = memory.l2_sectors * SECTOR_BYTES >= least and is_streaming(memory)
+            is_true &= memory.dram_read_bytes <= data * (1 + _UNCERTAIN_BYTES)
+        else:
+            is_true = memory.dram_read_bytes + memory.dram_write_bytes >= turnover
         is_true &= counts.cycles >= _LEAST_MINIATURE * self._latency
         if is_true and counts.executions.sum() + memory.l2_sectors >= LONG:
             self._miniature, self.share = small, small.share

@@ -1,4 +1,4 @@
-"""A launch that streams its data, on a few SMs that have their share of L2 and of DRAM.
+"""A launch whose blocks share no data, on a few SMs that have their share of L2 and of DRAM.
 
 Its rate changes until L2 has turned over, which can take half of it. A miniature goes through all
 that for a tenth of the cost. It is true only where blocks share no data through L2.
@@ -6,10 +6,12 @@ that for a tenth of the cost. It is true only where blocks share no data through
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from smsim.device.source import launch_of
 from smsim.engine.contents import Footprint
 from smsim.engine.driver import Engine
 from smsim.engine.kernel_run import KernelRun
@@ -18,6 +20,7 @@ from smsim.machine import Machine
 from smsim.policies.policy import Policies
 from smsim.results.result import MemoryUse, SmUse
 from smsim.results.tally import KernelCounts, Plan, RunCounts
+from smsim.run.coverage import Coverage
 from smsim.run.dealing import Deal, blocks_of, deal
 from smsim.run.sampling import INTERACTING, scaled_kernel, scaled_run
 from smsim.run.scouts import (
@@ -35,6 +38,8 @@ _SHARED = 0.05
 """The share of L2's sectors that a launch may find there, and still be streaming."""
 _UNLIKE = 0.1
 """By how much the SMs' instructions may differ from what they were dealt."""
+_PAUSES = 8
+"""In as many instructions as L2 has lines, while their coverage is watched."""
 
 
 class Miniature(NamedTuple):
@@ -50,9 +55,15 @@ def is_streaming(traffic: MemoryUse) -> bool:
 
 
 def run_miniature(
-    plan: Plan, machine: Machine, policies: Policies, l2_sets: Any, window: tuple[int, int] | None
+    plan: Plan,
+    machine: Machine,
+    policies: Policies,
+    l2_sets: Any,
+    window: tuple[int, int] | None,
+    streams: bool,
 ) -> Miniature:
-    """`l2_sets` are a sample of those that the launch found."""
+    """`l2_sets` are a sample of those that the launch found. Unless it `streams`, its blocks must
+    turn out to find only their own data in L2."""
     dealt, size = deal(plan), plan.kernel.cluster
     chosen = _spread(dealt, max(_SMS // size, machine.l2.partitions))
     share = float(dealt.loads[chosen].sum() / dealt.loads.sum())
@@ -65,13 +76,17 @@ def run_miniature(
     )
     engine = Engine(_shrunk(machine, share, len(set(sides))), policies)
     moment = engine.l2.start_like(l2_sets)
-    engine.pauses = _independently
+    launch = launch_of(plan.kernel)
+    coverage = Coverage(launch, share, engine.l2) if launch and not streams else None
+    engine.pauses = partial(_independently, engine, coverage)
     try:
         counts = engine.run([small], window)
     except SmsimError:
         raise Untrusted(ALONE) from None
     if counts.output:
         raise Untrusted("it prints")
+    if coverage:
+        coverage.finish(engine.l2)
     _check_evenness(counts.kernels[0], dealt)
     if (
         atomic_cycles(counts.kernels[0], machine).sum() / share
@@ -124,9 +139,13 @@ def _shrunk(machine: Machine, share: float, gpcs: int) -> Machine:
     return machine.model_copy(update=sections)
 
 
-def _independently(run: KernelRun) -> Iterator[None]:
+def _independently(engine: Engine, coverage: Coverage | None, run: KernelRun) -> Iterator[None]:
     loads, atomics = global_polls(run)
+    if coverage:
+        run.budget = engine.l2.capacity // _PAUSES + 1
     for _ in run.slices():
+        if coverage:
+            coverage.watch(engine.l2)
         if run.executions[loads + atomics].any():
             raise Untrusted(INTERACTING)
         yield

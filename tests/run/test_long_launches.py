@@ -65,12 +65,23 @@ KERNEL tallied(const float4 *x, float *sums) {
         sum += x[at].x * x[at].y + x[at].z * x[at].w;
     for (int turn = 0; turn < 4; turn++) atomicAdd(sums + threadIdx.x % 32, sum + turn);
 }
+KERNEL twice(const float4 *x, float4 *y, int sharers) {
+    int first = blockIdx.x / sharers * 1024 + threadIdx.x;
+    float sum = 0;
+    for (int part = 0; part < 4; part++) sum += __ldcg(x + first + part * 256).x;
+    __syncthreads();
+    for (int part = 0; part < 4; part++) {
+        float4 again = __ldcg(x + (first ^ 32) + part * 256);
+        again.y *= sum;
+        y[blockIdx.x * 1024 + threadIdx.x + part * 256] = again;
+    }
+}
 KERNEL stream(const float4 *x, float4 *y) {
     y[blockIdx.x * 256 + threadIdx.x] = x[blockIdx.x * 256 + threadIdx.x];
 }
 """
 SMALL = {"chip.gpcs": [16, 16], "l2.size_kb": 4096, "dram.gbps": 500}
-TWO_AT_A_TIME = SMALL | {"sm.max_blocks": 2}
+ONE_AT_A_TIME, TWO_AT_A_TIME = (SMALL | {"sm.max_blocks": count} for count in (1, 2))
 
 
 @pytest.fixture(autouse=True)
@@ -116,6 +127,18 @@ def test_a_stream_that_outgrows_l2_is_estimated_from_a_miniature(monkeypatch):
     full, sampled = both("stream", buffer(2 << 20), buffer(2 << 20), grid=2048, block=256)
     check_estimate(full, sampled, "their share of its blocks")
     assert sampled.memory.dram_write_bytes == pytest.approx(full.memory.dram_write_bytes, rel=0.05)
+
+
+@pytest.mark.parametrize(("sharers", "is_miniature"), [(1, True), (4, False)])
+def test_blocks_of_a_miniature_may_find_only_their_own_data_in_l2(
+    monkeypatch, sharers, is_miniature
+):
+    monkeypatch.setattr(long_launch, "LONG", 1 << 19)
+    given = buffer((2 << 20) // sharers), buffer(2 << 20), {"i32": sharers}
+    full, sampled = both("twice", *given, grid=512, block=256, overrides=ONE_AT_A_TIME)
+    assert full.memory.l2_hits > full.memory.global_store_sectors + full.memory.l2_sectors / 4
+    assert any("their share of its blocks" in note for note in sampled.notes) == is_miniature
+    assert sampled.cycles == pytest.approx(full.cycles, rel=0.05)
 
 
 def test_blocks_that_only_pad_a_grid_are_counted_out():
