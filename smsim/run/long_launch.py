@@ -14,7 +14,7 @@ from smsim.results.tally import Plan, RunCounts
 from smsim.run.aftermath import held_bytes
 from smsim.run.forecast import Forecast
 from smsim.run.miniature import Miniature, is_streaming, run_miniature
-from smsim.run.remainder import Moment, completed, data_bytes
+from smsim.run.remainder import Moment, completed, data_bytes, known_bytes
 from smsim.run.sampling import INTERACTING, refusal
 from smsim.run.scouts import Untrusted, global_polls
 from smsim.run.steady import Mark, Steadiness
@@ -120,7 +120,7 @@ class LongLaunch:
         data, turnover = data_bytes(self._plan), _TURNOVER * self._machine.l2.size_kb * 1024
         least = min(held / _UNCERTAIN_BYTES, turnover)
         streams = is_streaming(self._engine.traffic)
-        if data < (least if streams else turnover):
+        if (data < least) if streams else (known_bytes(self._plan) < turnover):
             return False
         given = self._plan, self._machine, self._policies
         try:

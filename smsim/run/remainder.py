@@ -26,6 +26,12 @@ def data_bytes(plan: Plan) -> int:
     return sum(region.buffer.nbytes for region in launch.regions) if launch else 0
 
 
+def known_bytes(plan: Plan) -> int:
+    """Without what a capture leaves out: the other tensors in the same allocations."""
+    launch = launch_of(plan.kernel)
+    return sum(r.buffer.nbytes for r in launch.regions if r.buffer.is_known) if launch else 0
+
+
 def completed(
     run: RunCounts, early: Moment, now: int, forecast: Forecast, cycles: int
 ) -> RunCounts:

@@ -1,8 +1,8 @@
 """A GPT-2 training step and a ViT's inference, from Hugging Face's `transformers`.
 
 The weights are random and repeat, so that a capture is small. In the small models, every sample of
-a batch is the same too. `models.py --graph NAME` prints the seconds that a replay of the step's CUDA
-graph takes, and the case `NAME_graph` is one such replay. It has more launches, since
+a batch is the same too. `models.py --graph NAME` prints the seconds that a replay of the step's
+CUDA graph takes, and the case `NAME_graph` is one such replay. It has more launches, since
 `transformers` makes masks in a graph that it otherwise skips.
 """
 
