@@ -154,5 +154,7 @@ def _check_turns(events: tuple[Event, ...]) -> None:
 def _cause(error: Exception) -> str:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
-        return f"{'.'.join(map(str, first['loc'])) or 'a record'}: {first['msg']}"[:200]
-    return " ".join(str(error).strip("\"'").split())[:200]
+        text = f"{'.'.join(map(str, first['loc'])) or 'a record'}: {first['msg']}"
+    else:
+        text = str(error).strip("\"'")
+    return " ".join(text.split())[:200]

@@ -143,9 +143,13 @@ def cells(value):
             yield from cells(value[key])
 
 
-def run_events(path, events, **options):
+def write_events(path, events):
     lines = "".join(f"{json.dumps(event)}\n" for event in events)
     save(path, {EVENTS: zstandard.compress(lines.encode())})
+
+
+def run_events(path, events, **options):
+    write_events(path, events)
     with refusal_or_result():
         result = check(smsim.load(path), **options)
         assert str(result) and json.dumps(result.to_dict(), allow_nan=False)
@@ -172,3 +176,9 @@ def test_events_with_odd_fields(path, first, second, options, data):
 def test_events_in_any_order_and_twice(path, events, options):
     """After two copies, so that most turns name events that there are."""
     run_events(path, [*LINES[:2], *(event | order for event, order in events)], **options)
+
+
+def test_a_line_break_in_a_record_does_not_reach_the_message(path):
+    write_events(path, [LINES[-1] | {"kind": "a\nb"}])
+    with pytest.raises(smsim.InputError, match="Input tag 'a b'"):
+        smsim.load(path)
