@@ -41,7 +41,7 @@ def everything():
 
 numba.njit(lambda: 1)()
 before = everything()
-import smsim.engine.state, smsim.jit.hints, smsim.jit.lanes, smsim.jit.native
+import smsim.engine.state, smsim.jit.groups, smsim.jit.lanes, smsim.jit.native
 after = everything()
 owners = {owner for owner, _ in before}
 print([key[1] for key in after if key[0] in owners and before.get(key) is not after[key]])

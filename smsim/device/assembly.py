@@ -13,11 +13,11 @@ from smsim.device.keeping import kept
 from smsim.device.program import Program
 from smsim.device.semantics import Context, MicroOp, Row
 from smsim.device.semantics.builder import Given, Value, wrapped
-from smsim.device.semantics.control import INSTRUCTION_BYTES
 from smsim.device.slicing import Slice, Slicer, is_root
 from smsim.device.stores import Data, Followed, Stores
 from smsim.errors import InputError
 from smsim.isa import PT, Action, Instruction
+from smsim.isa.abi import INSTRUCTION_BYTES
 from smsim.isa.registers import register_ids
 
 _RECURSION_BYTES = 4096

@@ -95,6 +95,12 @@ class Execution:
             self._threads.append(self._published(world._replace(job=job, spans=world.spans.copy())))
         return int(self._threads[thread].room.ctypes.data)
 
+    @property
+    def may_need_order(self) -> bool:
+        """Whether it computes with values from global memory, or has Python work for it."""
+        asks_python = self.assembly.codes & {Code.CALL_OUT, Code.TENSOR_WORK}
+        return Where.GLOBAL in self.assembly.loaded or bool(asks_python)
+
     def may_have_raced(self) -> bool:
         """Whether it `needs_order`, or a load may have missed the mark of another block's store."""
         reads_memory = Where.GLOBAL in self.assembly.loaded

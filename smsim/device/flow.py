@@ -6,8 +6,8 @@ from functools import cached_property
 from smsim.device.codes import Code
 from smsim.device.semantics import Context, MicroOp, translate
 from smsim.device.semantics.builder import unknown_results
-from smsim.device.semantics.control import INSTRUCTION_BYTES
 from smsim.isa import Action, Instruction
+from smsim.isa.abi import INSTRUCTION_BYTES
 
 _LONGEST_POLL = 48
 """Instructions in a loop that does little but wait."""

@@ -1,4 +1,4 @@
-"""Keeping what is worked out from a library's kernels, in the user's cache folder.
+"""Keeping what is worked out from kernels, in the user's cache folder.
 
 A model has a hundred of them. To parse, slice and lay them out takes as long as to simulate each.
 """
@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -21,7 +21,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import zstandard
 
-from smsim.device.program import Program
+from smsim.device.program import Module, Program
 from smsim.errors import InputError
 from smsim.files import cache_folder, replacing
 from smsim.isa import Control, Instruction
@@ -33,10 +33,10 @@ _KEPT_SECONDS = 30 * 24 * 3600
 _identities: WeakKeyDictionary[object, bytes] = WeakKeyDictionary()
 
 
-def kept_program(cubin: bytes, name: str, make: Callable[[], Program]) -> Program:
-    """The kernel `name` of a cubin. What is worked out from it can then be kept too."""
+def kept_program(cubin: bytes, name: str, module: Module, make: Callable[[], Program]) -> Program:
+    """The kernel `name` of a cubin, in its `module`. What is worked out from it can be kept too."""
     identity = hashlib.sha256(cubin + name.encode(errors="replace")).digest()
-    program = _kept(identity, make)
+    program = replace(_kept(identity, make), module=module)
     _identities[program] = identity
     return program
 

@@ -64,11 +64,11 @@ class Contents:
         return shares
 
     def used_since(self, moment: int) -> Footprint:
-        stamps = self._l2["stamps"]
+        stamps = self._l2["ways"]["stamp"]
         sets, ways = np.divmod(np.flatnonzero(stamps > moment), stamps.shape[1])
         sides, within = np.divmod(sets, self._chip["memory"]["sets"])
-        tags = self._l2["tags"][sets, ways]
-        by_side = np.split(self._l2["tags"], int(self._chip["spec"]["l2"]["partitions"]))
+        tags = self._l2["ways"]["tag"][sets, ways]
+        by_side = np.split(self._l2["ways"]["tag"], int(self._chip["spec"]["l2"]["partitions"]))
         holders = sum((each[within] == tags[:, None]).any(axis=1) * 1 for each in by_side)
         states = self._l2["states"][sets, ways].astype(np.uint16)
         unordered = Footprint(tags - 1, sides.astype(np.uint8), states, np.equal(holders, 1))
@@ -86,10 +86,9 @@ class Contents:
     def start_like(self, sets: Any) -> int:
         """Fill an unused L2 with lines that are as old and as dirty as those of another's `sets`,
         and that nothing will ask for. Returns its `moment`."""
-        for name in ("tags", "stamps", "states"):
-            self._l2[name] = np.resize(sets[name], self._l2[name].shape)
-        self._l2["tags"] += (self._l2["tags"] != 0) * _ELSEWHERE
-        self._chip["memory"]["accesses"] = sets["stamps"].max()
+        self._l2[:], ways = np.resize(sets, len(self._l2)), self._l2["ways"]
+        ways["tag"], ways["filled"] = ways["tag"] + (ways["tag"] != 0) * _ELSEWHERE, 0
+        self._chip["memory"]["accesses"] = sets["ways"]["stamp"].max()
         return self.moment
 
     @property

@@ -17,7 +17,7 @@ from smsim.engine.chip.clock import advance
 from smsim.engine.threads.records import MAX_THREADS
 
 _FIRST_BUDGET = 1 << 15
-"""Instructions. A kernel that has no more is not worth more threads."""
+"""Instructions. One thread tries so many of a kernel that may turn out to need order."""
 _LEAST_SMS = 4
 """For each thread."""
 _LEAST_CPU_SHARE, _REST_SECONDS = 0.7, 2.0
@@ -91,7 +91,8 @@ class Crew:
 
     def _size_now(self) -> int:
         is_crowded = time.monotonic() < _crowded_until and not cores.asked_for()
-        return 1 if is_crowded or not self._slices else min(self._most, cores.share())
+        is_on_trial = not self._slices and self._execution and self._execution.may_need_order
+        return 1 if is_crowded or is_on_trial else min(self._most, cores.share())
 
     def _check(self, status: int) -> None:
         execution = self._execution
@@ -111,11 +112,13 @@ class Crew:
         record["owners"][: len(leader.sms)] = _owners(leader.sms, size)
         record["give_way"] = ctypes.cast(ctypes.CDLL(None).sched_yield, ctypes.c_void_p).value
         record["is_over"] = record["workers"]["meetings"][:size] = 0
+        # In the first slice, threads also wait for Python to load code and to fill buffers.
+        work = _advance_watchfully if self._slices else advance
         with ThreadPoolExecutor(len(others)) as pool:
             try:
                 for other in others:
-                    pool.submit(_advance_watchfully, other, budget)
-                return _advance_watchfully(leader, budget)
+                    pool.submit(work, other, budget)
+                return work(leader, budget)
             finally:
                 record["is_over"] = 1
 

@@ -33,6 +33,7 @@ from smsim.results.tally import (
 class _Saved(NamedTuple):
     chip: Any
     l2: Any
+    """Each is `None` if it has not been used."""
     window: WindowBuilder | None
     position: tuple[int, int, int, int]
 
@@ -106,9 +107,8 @@ class Engine:
     def _restart(self, plans: Sequence[Plan], window: tuple[int, int] | None) -> None:
         """Times in L2 from earlier runs all lie in the past."""
         if self._code_numbers:  # a kernel has started, whether or not it came to its end
-            setup.renew_chip(self._chip, self._unused_chip, len(self._machine.chip.gpcs))
+            self._renew_chip()
             reuse.forget_arrivals(self._l2)
-        setup.plug_in(self._chip, self._machine, self._hooks)
         self._plans, self._printed = plans, list[str]()
         self._followed: dict[Program | None, Followed] = {}
         self._end = self._first_instruction = self._kernels_done = 0
@@ -117,7 +117,15 @@ class Engine:
             self._window = WindowBuilder(
                 *window, window_slots(self._machine, self._policies, plans)
             )
-            self._chip["ledger"]["window_start"], self._chip["ledger"]["window_stop"] = window
+        self._span = window or (0, 0)
+        self._set_up_chip()
+
+    def _renew_chip(self) -> None:
+        setup.renew_chip(self._chip, self._unused_chip, len(self._machine.chip.gpcs))
+
+    def _set_up_chip(self) -> None:
+        setup.plug_in(self._chip, self._machine, self._hooks)
+        self._chip["ledger"]["window_start"], self._chip["ledger"]["window_stop"] = self._span
 
     def _run_group(self, plans: Sequence[Plan]) -> list[KernelCounts]:
         """Kernels that share a memory start again together if they lack a value, or need order."""
@@ -180,12 +188,15 @@ class Engine:
     def _save(self) -> _Saved:
         l2 = self._l2.view("u1").copy() if self._chip["memory"]["accesses"] else None
         position = self._end, self._first_instruction, self._kernels_done, self._issued
-        return _Saved(
-            setup.lasting_bytes(self._chip).copy(), l2, copy.deepcopy(self._window), position
-        )
+        chip = setup.lasting_bytes(self._chip).copy() if self._kernels_done else None
+        return _Saved(chip, l2, copy.deepcopy(self._window), position)
 
     def _restore(self, saved: _Saved) -> None:
-        setup.lasting_bytes(self._chip)[:] = saved.chip
+        if saved.chip is None:
+            self._renew_chip()
+            self._set_up_chip()
+        else:
+            setup.lasting_bytes(self._chip)[:] = saved.chip
         if saved.l2 is None:
             self._l2 = setup.new_l2(self._machine)
         else:

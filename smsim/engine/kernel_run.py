@@ -79,10 +79,11 @@ class KernelRun:
         self._reach = reach = setup.reach_of(chip, machine, plan, bench.policies)
         self._sms = sms = bench.storage.sms(min(len(plan.gpcs), len(plan.blocks)), reach)
         setup.start_sms(sms, chip, machine, plan, bench.policies, start)
-        setup.seat_warps(sms, machine, kernel, reach.seats)
+        setup.seat_warps(sms, machine, kernel, reach.seats, self._program.cells)
         sms["core"]["watched"][0] = reach.is_watched
+        sms["core"]["observed"] = sms["core"]["watched"] | chip["plugins"]["shows_stalls"]
         self._sets = bench.storage.sets(setup.share_out_sets(sms, chip, machine, plan))
-        self._cells = np.zeros((len(sms), plan.fit.warps_per_sm, self._program.cells), np.int64)
+        self._cells = np.zeros(len(sms) * reach.seats * self._program.cells, np.int64)
         self._placements: deque[Any] = deque()
         threads = 1 if self._needs_one_thread(assembly) else most_threads(sms["gpc"])
         self._execution = None

@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any
 
-from smsim.jit import helper, hot
+from smsim.jit import apart, cold, helper, hot
+from smsim.jit.hints import rarely
 from smsim.jit.records import Ints, Record
 from smsim.machine.schema import MAX_PIPES
 from smsim.results.recording import SM_BINS, USED
@@ -87,7 +88,7 @@ def log_interval(
         entry.lanes = lanes
 
 
-@helper
+@apart
 def log_use(
     ledger: Ledger, own: SmLedger, watched: bool, partition: int, pipe: int, start: int, cycles: int
 ) -> None:
@@ -117,20 +118,21 @@ def count_at(ledger: Ledger | SmLedger, series: int, cycle: int, amount: int) ->
 def count_busy(ledger: Ledger, pipe: int, start: int, cycles: int) -> None:
     """Count one unit as busy in each of `cycles`."""
     first = start >> ledger.bin_shift
-    if first == (start + cycles) >> ledger.bin_shift and first < BINS:
+    if rarely(first != (start + cycles) >> ledger.bin_shift or first >= BINS):
+        count_units_busy(ledger, pipe, start, cycles, 1)
+    else:
         ledger.busy[pipe] += cycles
         ledger.bins[first, pipe] += cycles
-    else:
-        count_units_busy(ledger, pipe, start, cycles, 1)
 
 
-@helper
+@apart
 def count_units_busy(
     ledger: Ledger | SmLedger, pipe: int, start: int, cycles: int, units: int
 ) -> None:
     ledger.busy[pipe] += cycles * units
     stop = start + cycles
-    _widen_bins(ledger, stop)
+    if stop >> ledger.bin_shift >= len(ledger.bins):
+        _widen_bins(ledger, stop)
     while start < stop:
         at = start >> ledger.bin_shift
         end = min(stop, (at + 1) << ledger.bin_shift)
@@ -138,7 +140,7 @@ def count_units_busy(
         start = end
 
 
-@helper
+@cold
 def _widen_bins(ledger: Ledger | SmLedger, cycle: int) -> None:
     bins = ledger.bins
     while cycle >> ledger.bin_shift >= len(bins):

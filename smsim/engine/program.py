@@ -12,8 +12,9 @@ from smsim.device.source import launch_of
 from smsim.engine import register_use
 from smsim.engine.core import dependencies, records
 from smsim.isa import ACCESSES, FORMAT_BITS, RZ, WARPGROUP, Action, Instruction, Kind
+from smsim.isa.abi import INSTRUCTION_BYTES
 from smsim.isa.stalls import Stall
-from smsim.jit.records import Ints, zeros
+from smsim.jit.records import Ints, lined_up_zeros, zeros
 from smsim.machine import Machine, timing_of
 from smsim.machine.schema import TimingClass
 from smsim.machine.timing import class_of, tensor_rate
@@ -26,7 +27,6 @@ _TENSOR_QUEUED = (Action.GROUP_MMA, Action.TMEM_MMA, Action.TMEM_COPY)
 _BARRIERS = (Action.BARRIER, Action.BARRIER_ARRIVE, Action.CLUSTER_ARRIVE, Action.CLUSTER_WAIT)
 _REASONS = {"wait": Stall.wait, "short": Stall.short_scoreboard, "long": Stall.long_scoreboard}
 _FLOAT_TYPES = {"F16X2", "BF16X2", "F32", "F64"}
-_INSTRUCTION_BYTES = 16
 _UNSEEN = {"chip", "l1", "l2", "dram", "memory", "asynchronous", "basis", "rests_on"}
 _RECENT = 8
 
@@ -163,7 +163,9 @@ def _compile(code: object, kernel: Kernel, machine: Machine, keeps_barriers: boo
 
 
 def _copy(ops: Any) -> Any:
-    return ops.view(np.uint8).copy().view(ops.dtype)  # faster than field by field
+    copy = lined_up_zeros(ops.dtype, len(ops))
+    copy.view(np.uint8)[:] = ops.view(np.uint8)  # faster than field by field
+    return copy
 
 
 def _timing(instruction: Instruction, machine: Machine, keeps_barriers: bool) -> dict[str, int]:
@@ -312,7 +314,7 @@ def _constant_address(instruction: Instruction) -> int | None:
 
 
 def _address(instruction: Instruction, index: int) -> int:
-    return index * _INSTRUCTION_BYTES if instruction.address is None else instruction.address
+    return index * INSTRUCTION_BYTES if instruction.address is None else instruction.address
 
 
 def _lines(instruction: Instruction, index: int) -> tuple[int, int]:
@@ -325,7 +327,7 @@ def _lines(instruction: Instruction, index: int) -> tuple[int, int]:
 
 
 def _target_cycles(instruction: Instruction, machine: Machine) -> int:
-    left = (LINE_BYTES - (instruction.address or 0) % LINE_BYTES) // _INSTRUCTION_BYTES
+    left = (LINE_BYTES - (instruction.address or 0) % LINE_BYTES) // INSTRUCTION_BYTES
     return max(machine.branch.fetch_ahead - left, 0)
 
 

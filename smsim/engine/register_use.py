@@ -7,7 +7,7 @@ from smsim.isa import RZ, Action, Instruction, Kind
 from smsim.machine import Machine
 from smsim.machine.schema import MAX_BEATS, TimingClass
 
-_ANY_TIME = 1 << 40
+_ANY_TIME = (1 << 31) - 1
 Sources = list[tuple[int, int, bool]]
 """Each register that is read: its operand's position, its number, and whether it is kept."""
 

@@ -67,12 +67,12 @@ class Storage:
 
 def forget_arrivals(l2: Any) -> None:
     """Every line that was on its way is now there."""
-    _bytes_of(l2["filled"])[_hold_lines(l2)] = 0
+    l2["ways"]["filled"][_hold_lines(l2)] = 0
 
 
 def _hold_lines(sets: Any) -> Any:
     """A set's first line goes to its first way, and a way is never empty again."""
-    return np.flatnonzero(sets["tags"][:, 0] != 0)
+    return np.flatnonzero(sets["ranks"][:, 0])
 
 
 def _bytes_of(records: Any) -> Any:

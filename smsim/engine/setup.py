@@ -14,7 +14,7 @@ from smsim.engine.program import Program, register_banks, tensor_tables
 from smsim.engine.reuse import Reach
 from smsim.engine.spec import copy_into
 from smsim.isa import Action
-from smsim.jit.records import lined_up_zeros, zeros
+from smsim.jit.records import lazy_zeros, lined_up_zeros
 from smsim.machine import Machine
 from smsim.machine.occupancy import partition_room
 from smsim.machine.schema import MAX_WAYS
@@ -33,7 +33,7 @@ _WITHOUT_MBARRIERS = {each for each in Action if each < Action.MBARRIER_INIT} - 
 
 def new_chip(machine: Machine, persisting: tuple[int, int] | None) -> Any:
     """The state that outlasts a kernel, apart from the sets of L2."""
-    chip, l2 = zeros(state.Chip)[0], machine.l2
+    chip, l2 = lazy_zeros(1, state.Chip.dtype)[0], machine.l2
     copy_into(chip.spec, machine)
     for record, pipe in zip(chip["pipes"], machine.pipes.values(), strict=False):
         copy_into(record, pipe)
@@ -123,6 +123,7 @@ def set_grid(chip: Any, machine: Machine, plan: Plan, program: Program, number: 
         "places": fit.blocks_per_sm,
         "partition_room": partition_room(machine, kernel.registers),
         "registers": kernel.registers,
+        "cells": program.cells,
         "spare_registers": max(0, share - kernel.registers * kernel.warps),
         "has_begun": False,
         "launched": kernel.launched,
@@ -190,9 +191,9 @@ def share_out_sets(sms: Any, chip: Any, machine: Machine, plan: Plan) -> int:
     return _share_out(gpc_caches[: sms["gpc"].max() + 1], end, fetch.gpc_kb * 1024, MAX_WAYS)
 
 
-def seat_warps(sms: Any, machine: Machine, kernel: Kernel, seats: int) -> None:
+def seat_warps(sms: Any, machine: Machine, kernel: Kernel, seats: int, cells: int) -> None:
     warps, index = sms["core"]["warps"][:, :seats], np.arange(seats)
-    warps["seat"] = index
+    warps["seat"], warps["first_cell"] = index, np.arange(warps.size).reshape(warps.shape) * cells
     warps["slot"], warps["partition"] = np.divmod(index, machine.sm.partitions)
     warps["place"], warps["number"] = np.divmod(index, kernel.warps)
     if seating := kernel.seating[:seats]:

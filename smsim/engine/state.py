@@ -84,7 +84,7 @@ class Run(NamedTuple):
     links: Ints
     tape: Words
     cells: Ints
-    """By SM, seat and cell."""
+    """Of all warps."""
     sets: list[Set]
     """Of the caches in SMs and GPCs."""
     l2: list[Set]

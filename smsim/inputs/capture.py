@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,6 @@ from smsim.capture import records
 from smsim.capture.reader import Capture, LeftOutError
 from smsim.capture.records import LEFT_OUT, Contents, Event, KernelLaunch, Transfer, Turn, size_of
 from smsim.capture.selection import Selection
-from smsim.device.keeping import kept_program
 from smsim.device.launch import Buffer, Launch, Region
 from smsim.device.program import Program
 from smsim.digest import digest_of
@@ -118,9 +117,7 @@ class _Programs:
         with self._lock:
             if key not in self._known:
                 try:
-                    cubin = self.cubin(launch)
-                    read = partial(read_program, cubin, launch.name)
-                    self._known[key] = kept_program(cubin.data, launch.name, read)
+                    self._known[key] = read_program(self.cubin(launch), launch.name)
                 except InputError as error:
                     self._known[key] = error
         if isinstance(known := self._known[key], InputError):

@@ -7,10 +7,9 @@ from pathlib import PureWindowsPath
 
 from smsim.errors import located
 from smsim.isa import Control, Instruction, parse_instruction
+from smsim.isa.abi import INSTRUCTION_BYTES
 from smsim.isa.control import WRITTEN_CONTROL
 from smsim.isa.opcodes import behaviour_of
-
-INSTRUCTION_BYTES = 16
 
 _ADDRESSED = re.compile(r"/\* ?([0-9a-f]{4,16}) ?\*/", re.IGNORECASE)
 _WORD = re.compile(r"/\* ?0x([0-9a-f]{16}) ?\*/", re.IGNORECASE)

@@ -1,5 +1,6 @@
 """Numbers that NVIDIA's compiler, driver and hardware agree on."""
 
+INSTRUCTION_BYTES = 16
 RESERVED_SHARED_BYTES = 1024
 """The driver's own, at the start of each block's shared memory, from sm_80 on."""
 PAIR_MBARRIER, PAIR_PARITY = 0x48, 0x50

@@ -1,12 +1,13 @@
-"""Bit counting that compiles to one machine instruction."""
+"""Work on bits that compiles to one machine instruction."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, overload
+from numba import float64, int64
+
+from smsim.jit.lowering import I64, lowers
 
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Widens a word to 64 signed bits. Left unsigned, it would turn sums with integers into floats."""
@@ -22,34 +23,16 @@ def lowest_bit(mask: int) -> int:
     return (int(mask) & -int(mask)).bit_length() - 1
 
 
-def _compile_as(function: Callable[[int], int], emit: Callable[[Any, Any], Any]) -> None:
-    @intrinsic
-    def instruction(typing_context: Any, mask: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return emit(builder, args[0])
-
-        return types.int64(types.int64), generate
-
-    overload(function, strict=False, jit_options={"_nrt": False, "forceinline": True})(
-        lambda mask: lambda mask: instruction(mask)
-    )
+def float_of(bits: int) -> float:
+    """The double that has these 64 bits."""
+    return float(np.int64(bits).view(np.float64))
 
 
-_compile_as(count_bits, lambda builder, mask: builder.ctpop(mask))
-_compile_as(lowest_bit, lambda builder, mask: builder.cttz(mask, ir.Constant(ir.IntType(1), 0)))
+def bits_of(value: float) -> int:
+    return int(np.float64(value).view(np.int64))
 
 
-def _reinterpret(source: Any, target: Any) -> Any:
-    @intrinsic
-    def cast(typing_context: Any, value: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.bitcast(args[0], context.get_value_type(target))
-
-        return target(source), generate
-
-    return cast
-
-
-float_of: Callable[[int], float] = _reinterpret(types.int64, types.float64)
-bits_of: Callable[[float], int] = _reinterpret(types.float64, types.int64)
-"""Between a double and its 64 bits, in compiled code."""
+lowers(count_bits, int64, int64)(lambda builder, mask: builder.ctpop(mask))
+lowers(lowest_bit, int64, int64)(lambda builder, mask: builder.cttz(mask, ir.IntType(1)(0)))
+lowers(float_of, float64, int64)(lambda builder, bits: builder.bitcast(bits, ir.DoubleType()))
+lowers(bits_of, int64, float64)(lambda builder, value: builder.bitcast(value, I64))

@@ -240,18 +240,6 @@ def pinned(typing_context: Any, lanes: Any) -> Any:
     return lanes(lanes), generate
 
 
-@intrinsic
-def out_of_line(typing_context: Any) -> Any:
-    """Keep the function that calls this from being inlined, as vector code is long."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.function.attributes.discard("alwaysinline")  # inherited from a `hot` caller
-        builder.function.attributes.add("noinline")
-        return context.get_dummy_value()
-
-    return types.none(), generate
-
-
 def rearranging(order: Sequence[int]) -> Any:
     """A function that cuts lanes into as many equal parts as `order` names, and reorders them."""
 

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Words = NDArray[np.uint32]
+Int8 = Annotated[int, np.int8]
+Int16 = Annotated[int, np.int16]
+Int32 = Annotated[int, np.int32]
 
 CACHE_LINE = 64
 """Of the host, in bytes."""
@@ -18,11 +21,11 @@ CACHE_LINE = 64
 class Record:
     """A subclass's annotations are the fields of a C-like structure.
 
-    `int` is 64 bits wide, `Annotated[int, np.int32]` says otherwise, `Annotated[Ints, 4, 8]` is an
-    array of that shape, `Annotated[list[Other], 4]` an array of records, and `Other` a record.
+    `int` is 64 bits wide, `Int32` and the like say otherwise, `Annotated[Ints, 4, 8]` is an array
+    of that shape, `Annotated[list[Other], 4]` an array of records, and `Other` a record.
     No instance is ever made: compiled code gets elements of `zeros(Subclass, n)`.
 
-    In a record that is `lined_up`, large fields start on the host's cache lines.
+    In a record that is `lined_up`, large fields, other than bytes, start on the host's cache lines.
     """
 
     dtype: np.dtype[Any]
@@ -38,7 +41,8 @@ class Record:
 def _lined_up(dtype: Any) -> Any:
     kinds, offsets, end = [dtype[name] for name in dtype.names], [], 0
     for kind in kinds:
-        step = CACHE_LINE if kind.itemsize >= 2 * CACHE_LINE else kind.alignment
+        is_large = kind.itemsize >= 2 * CACHE_LINE and kind.base.itemsize > 1
+        step = CACHE_LINE if is_large else kind.alignment
         offsets.append(end + -end % step)
         end = offsets[-1] + kind.itemsize
     size = end + -end % CACHE_LINE

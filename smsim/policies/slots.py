@@ -2,7 +2,7 @@
 
 from smsim.jit import hot
 from smsim.jit.bits import count_bits, lowest_bit
-from smsim.jit.hints import GROUP, lowest
+from smsim.jit.groups import GROUP, lowest
 from smsim.jit.records import Ints
 from smsim.policies.view import MAX_SLOTS, Warps
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from smsim.isa import ACCESSES, RZ, Action, Instruction, Kind
+from smsim.isa.abi import INSTRUCTION_BYTES
 from smsim.isa.stalls import Stall
 from smsim.machine import Machine, timing_of
 from smsim.machine.timing import class_of
@@ -12,7 +13,6 @@ from smsim.policies import OpClass, Pipe
 from smsim.workload import Kernel
 from smsim.workload.addresses import LINE_BYTES, constant_address
 
-INSTRUCTION_BYTES = 16
 BANK_BYTES = 4
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from smsim.errors import InputError
 from smsim.isa import Instruction
+from smsim.machine.peaks import peak_ipc
 from smsim.results.result import (
     ABSENT,
     BUSY,
@@ -116,7 +117,7 @@ class Joiner:
 def _bound(result: Result) -> tuple[str, float]:
     """What a kernel's time goes on, and how busy its busiest resource is."""
     machine, memory, cycles = result.machine, result.memory, max(result.cycles, 1)
-    slots = machine.sm.partitions * machine.sm.issue_width / machine.sm.issue_period
+    slots = peak_ipc(machine)
     uses = {name: use.utilisation for name, use in result.pipes.items()} | {
         "issue": result.ipc / (slots * max(result.active_sms, 1)),
         "l2": memory.l2_sectors * 32 / (machine.l2.bytes_per_cycle * cycles),

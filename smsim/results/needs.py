@@ -91,9 +91,7 @@ def _busy_cycles(counts: "RunCounts", machine: Machine) -> tuple[list[float], li
     with_rows = 1 + machine.dram.row_cost_bytes / machine.dram.row_bytes
     return of_sm, [
         memory.l2_sectors * SECTOR_BYTES / machine.l2.bytes_per_cycle,
-        (memory.dram_read_bytes + memory.dram_write_bytes)
-        * with_rows
-        / machine.dram_bytes_per_cycle,
+        memory.dram_bytes * with_rows / machine.dram_bytes_per_cycle,
     ]
 
 

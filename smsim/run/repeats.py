@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smsim.device.launch import Launch
-from smsim.device.semantics.control import INSTRUCTION_BYTES
 from smsim.device.source import launch_of
 from smsim.engine.contents import Footprint, distinct
+from smsim.isa.abi import INSTRUCTION_BYTES
 from smsim.jit.records import Ints
 from smsim.results.result import Result
 from smsim.run.aftermath import line_of, lines_of

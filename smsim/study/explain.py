@@ -80,6 +80,5 @@ def _bounds(result: Result) -> dict[str, int]:
     machine, memory = result.machine, result.memory
     bounds = {name: use.utilisation * result.cycles for name, use in result.pipes.items()}
     bounds["issue"] = issue_cycles(result)
-    size = memory.dram_read_bytes + memory.dram_write_bytes
-    bounds["dram"] = size / machine.dram_bytes_per_cycle
+    bounds["dram"] = memory.dram_bytes / machine.dram_bytes_per_cycle
     return {name: round(cycles) for name, cycles in bounds.items() if round(cycles)}

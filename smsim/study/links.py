@@ -58,7 +58,7 @@ def link_loads(result: Result) -> dict[str, float]:
     sides = machine.l2.partitions if machine.l2.coherent else 1
     far_share = (sides - 1) / sides**2  # of all traffic, what crosses into one partition
     cycles = {
-        "dram": (memory.dram_read_bytes + memory.dram_write_bytes) / machine.dram_bytes_per_cycle,
+        "dram": memory.dram_bytes / machine.dram_bytes_per_cycle,
         "l2": max(read, 2 * machine.l2.write_beats * written) / machine.l2.bytes_per_cycle,
         "far": (memory.dram_read_bytes + written) * far_share / machine.l2.far_bytes_per_cycle,
         "gpc": read / (machine.l2.gpc_bytes_per_cycle * gpcs),

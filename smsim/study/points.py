@@ -97,7 +97,7 @@ def run_point(point: Point, progress: Progress | None = None) -> Record:
     pipe = max(result.pipes, key=lambda name: result.pipes[name].utilisation)
     figures = (
         *(result.cycles, result.warp_instructions, result.ipc, result.seconds),
-        *(memory.l1_hit_rate, memory.l2_hit_rate, memory.dram_read_bytes + memory.dram_write_bytes),
+        *(memory.l1_hit_rate, memory.l2_hit_rate, memory.dram_bytes),
         *(pipe, result.pipes[pipe].utilisation),
     )
     notes = [note for note in result.notes if not note.startswith(_about_varied_keys(point))]

@@ -8,6 +8,7 @@ import numpy as np
 from smsim.isa import Action
 from smsim.isa.stalls import Stall
 from smsim.machine import Machine
+from smsim.machine.peaks import peak_ipc
 from smsim.machine.schema import MAX_WARPS, MAX_WARPS_PER_PARTITION
 from smsim.results.explanation import Wait
 from smsim.results.result import Result
@@ -115,9 +116,7 @@ def reliefs_for(result: Result, waits: Iterable[Wait], unhindered: Result) -> li
 
 
 def issue_cycles(result: Result) -> float:
-    sm = result.machine.sm
-    rate = sm.partitions * sm.issue_width / sm.issue_period * result.active_sms
-    return result.warp_instructions / rate
+    return result.warp_instructions / (peak_ipc(result.machine) * result.active_sms)
 
 
 def is_saturated(result: Result, name: str) -> bool:

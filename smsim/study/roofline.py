@@ -24,7 +24,7 @@ def roofline_of(result: Result) -> Roofline | None:
 
     total, spared = sum(result.flops.values()), _spared(result)
     seconds = max((count - spared[name]) / peak(name) for name, count in result.flops.items())
-    size = result.memory.dram_read_bytes + result.memory.dram_write_bytes
+    size = result.memory.dram_bytes
     return Roofline(
         flops_per_byte=total / size if size else None,
         flops_per_second=result.flops_per_second,

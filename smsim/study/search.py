@@ -102,7 +102,7 @@ def _why_slower(before: Result, after: Result) -> str:
     def traffic(result: Result) -> dict[str, int]:
         memory = result.memory
         return {
-            "L2 misses": memory.dram_read_bytes + memory.dram_write_bytes,
+            "L2 misses": memory.dram_bytes,
             "L1 misses": memory.l1_sectors - memory.l1_hits,
         }
 

@@ -12,6 +12,7 @@ import smsim
 from smsim.capture.records import KernelLaunch, Region
 from smsim.capture.writer import writing
 from smsim.device import keeping
+from smsim.inputs.binary.program import read_program
 from smsim.run.chip import Chip
 from smsim.run.simulation import simulate_once
 
@@ -136,15 +137,18 @@ def test_flushed_launches_run_at_the_same_time(capture, monkeypatch):
 
 def test_a_second_run_takes_its_kernels_from_the_cache(capture, monkeypatch, tmp_path):
     monkeypatch.setattr(keeping, "cache_folder", lambda: tmp_path)
+    read_program.cache_clear()
     first = smsim.simulate(capture(walk(3))).to_dict(details=True)
+    read_program.cache_clear()
     with monkeypatch.context() as patch:
         for work in (
-            "inputs.capture.read_program",
+            "inputs.binary.program._program",
             "device.assembly._slicer",
             "engine.program._compile",
         ):
             patch.setattr(f"smsim.{work}", lambda *_, work=work: pytest.fail(f"{work} ran"))
         assert smsim.simulate(capture(walk(3))).to_dict(details=True) == first
+    read_program.cache_clear()
     for entry in (tmp_path / "kernels").iterdir():
         entry.write_bytes(entry.read_bytes()[:-9])
     assert smsim.simulate(capture(walk(3))).to_dict(details=True) == first

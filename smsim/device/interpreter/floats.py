@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from smsim.device.codes import RECTIFY, SATURATE, Function, Rounding
-from smsim.jit import helper, hot
+from smsim.jit import apart, hot
 from smsim.jit import lanes as simd
 from smsim.jit.bits import float_of
-from smsim.jit.lanes import Lanes, blend, convert, fma, out_of_line, pinned, round_towards, view
+from smsim.jit.lanes import Lanes, blend, convert, fma, pinned, round_towards, view
 
 _NAN, _INFINITY, _SIGN = 0x7FFFFFFF, 0x7F800000, 1 << 31
 _WHOLE = 1.5 * 2.0**52
@@ -95,10 +95,9 @@ def widened(bits: Lanes, kind: int) -> Lanes:
     return view(result | ((bits >> size_bits) << 31), np.float32)
 
 
-@helper
+@apart
 def narrowed(values: Lanes, kind: int, rounding: int) -> Lanes:
     """Words, from singles. `kind` may have `SATURATE` and `RECTIFY` added."""
-    out_of_line()
     exponent_bits, fraction_bits, width, reserved = fields_of(kind)
     bits, all_ones = view(values, np.int32), (1 << (exponent_bits + fraction_bits)) - 1
     size, is_negative = bits & ~_SIGN, bits < 0
@@ -121,10 +120,9 @@ def narrowed(values: Lanes, kind: int, rounding: int) -> Lanes:
     return blend(values != values, all_ones, result) << padding
 
 
-@helper
+@apart
 def halves(bits: Lanes, kind: int) -> tuple[Lanes, Lanes]:
     """The low and the high number of each word."""
-    out_of_line()
     return widened(bits, kind), widened(bits >> 16, kind)
 
 
@@ -134,9 +132,8 @@ def pairs(low: Lanes, high: Lanes, kind: int) -> Lanes:
     return narrowed(low, kind, nearest) | (narrowed(high, kind, nearest) << 16)
 
 
-@helper
+@apart
 def fma_of_pairs(a: Lanes, b: Lanes, c: Lanes, kind: int) -> Lanes:
-    out_of_line()
     (a0, a1), (b0, b1), (c0, c1) = halves(a, kind), halves(b, kind), halves(c, kind)
     round_towards(Rounding.DOWN.value)
     down0, down1 = pinned(fma(pinned(a0), b0, c0)), pinned(fma(pinned(a1), b1, c1))
@@ -154,9 +151,8 @@ def _odd_one(down: Lanes, up: Lanes) -> Lanes:
 # Rounding
 
 
-@helper
+@apart
 def rounded_fma(a: Lanes, b: Lanes, c: Lanes, rounding: int) -> Lanes:
-    out_of_line()
     if rounding == Rounding.NEAREST:
         return fma(a, b, c)
     round_towards(rounding)
@@ -165,9 +161,8 @@ def rounded_fma(a: Lanes, b: Lanes, c: Lanes, rounding: int) -> Lanes:
     return result
 
 
-@helper
+@apart
 def to_singles(values: Lanes, rounding: int) -> Lanes:
-    out_of_line()
     if rounding == Rounding.NEAREST:
         return convert(values, np.float32)
     round_towards(Rounding.ZERO.value if rounding == Rounding.ODD else rounding)
@@ -177,9 +172,8 @@ def to_singles(values: Lanes, rounding: int) -> Lanes:
     return blend(needs_mark, view(view(result, np.int32) | 1, np.float32), result)
 
 
-@helper
+@apart
 def to_whole(values: Lanes, rounding: int) -> Lanes:
-    out_of_line()
     if rounding == Rounding.DOWN:
         return simd.floor(values)
     if rounding == Rounding.UP:
@@ -230,10 +224,9 @@ def extreme(a: Lanes, b: Lanes, wants_least: int, keeps_nan: bool) -> Lanes:
 # Functions
 
 
-@helper
+@apart
 def function(which: int, x: Lanes) -> Lanes:
     """Of doubles, to more bits than a single has. Angles come in turns."""
-    out_of_line()
     if which <= Function.SQRT:
         root = x if which == Function.RCP else simd.sqrt(x)
         return root if which == Function.SQRT else 1.0 / root
@@ -267,9 +260,8 @@ def _logarithm(x: Lanes) -> Lanes:
     return blend((x > 0.0) & (x < math.inf), result, blend(x == 0.0, -math.inf, simd.sqrt(x)))
 
 
-@helper
+@apart
 def _series(which: int, x: Lanes) -> Lanes:
-    out_of_line()
     total = doubles(blend(0, 0, 0))
     for term in range(_TERMS - 1, -1, -1):
         total = fma(total, x, _SERIES[which, term])

@@ -25,9 +25,9 @@ from smsim.device.codes import (
 from smsim.device.interpreter import floats
 from smsim.device.interpreter.memory import refuse
 from smsim.device.interpreter.state import Job, Warp, World, shared_place
-from smsim.jit import helper, hot, products
+from smsim.jit import apart, hot, products
 from smsim.jit.bits import signed
-from smsim.jit.lanes import Lanes, blend, convert, load, out_of_line, rearranging, store, view
+from smsim.jit.lanes import Lanes, blend, convert, load, rearranging, store, view
 
 transposed = rearranging([8 * column + row for row in range(8) for column in range(8)])
 """A piece of 16-bit elements."""
@@ -56,9 +56,8 @@ def _unpack(detail: int) -> tuple[int, int, int]:
     return (detail >> 32) & 3, (detail >> 36) & 15, (detail >> 40) & 15
 
 
-@helper
+@apart
 def set_piece(job: Job, bits: Lanes, side: int, piece: int, detail: int) -> None:
-    out_of_line()
     width = floats.fields_of(detail)[2]
     count = 32 // width
     bits = bits if side == _B else _by_columns(bits)
@@ -156,18 +155,16 @@ def product(job: Job, old: Lanes, detail: int) -> Lanes:
     return convert(blend(overflows, (before >> 31) ^ 0x7FFFFFFF, after), np.int64)
 
 
-@helper
+@apart
 def _plain_sums(job: Job, where: tuple[int, int, int, int]) -> Lanes:
     """In single precision, which is exact for integers."""
-    out_of_line()
     even, odd = products.sums(job.factors, where, load(job.factors, 0))
     return view(even, np.float32) + view(odd, np.float32)
 
 
-@helper
+@apart
 def _aligned_sums(job: Job, where: tuple[int, int, int, int], old: Lanes, kept: int) -> Lanes:
     """Doubles. Sums that are not finite, or near the ends of a single's range, are plain ones."""
-    out_of_line()
     even, odd = products.largest_powers(job.factors, where, old)
     exponent = floats.most((even >> 23) & 255, (odd >> 23) & 255)
     exponent = floats.most(exponent, (view(old, np.int32) >> 23) & 255)

@@ -5,9 +5,9 @@ import numpy as np
 from smsim.device.codes import BF16, F16, Code, Update
 from smsim.device.interpreter import floats
 from smsim.device.interpreter.state import ALL, Operation, Warp, World, row
-from smsim.jit import helper, hot
+from smsim.jit import apart, helper, hot
 from smsim.jit.bits import bits_of, count_bits, float_of, lowest_bit, signed
-from smsim.jit.lanes import blend, convert, first, load, mask_of, out_of_line, store
+from smsim.jit.lanes import blend, convert, first, load, mask_of, store
 
 _SIGN = -(1 << 63)
 
@@ -89,9 +89,8 @@ def _arrived(barrier: int) -> int:
     return barrier | (((barrier + (1 << 30)) & 0x7FFFFFFF) << 32 if is_complete else 0)
 
 
-@helper
+@apart
 def _of_floats(update: int, old: int, value: int) -> int:
-    out_of_line()
     a, b = blend(ALL, old, 0), blend(ALL, value, 0)
     if update == Update.FLOAT_ADD:
         total = floats.flushed(floats.singles(a)) + floats.flushed(floats.singles(b))

@@ -6,10 +6,10 @@ from smsim.device.codes import ACTIVE_LANES, WHOLE, Code, Function, Sums
 from smsim.device.interpreter import floats, matrices
 from smsim.device.interpreter.floats import bits_of_singles, doubles, singles, words
 from smsim.device.interpreter.state import ALL, Operation, Warp, World, cause_of, row
-from smsim.jit import helper, hot
+from smsim.jit import apart, hot
 from smsim.jit import lanes as simd
 from smsim.jit.bits import lowest_bit
-from smsim.jit.lanes import Lanes, blend, convert, load, mask_of, out_of_line, store, view
+from smsim.jit.lanes import Lanes, blend, convert, load, mask_of, store, view
 from smsim.jit.records import Ints
 
 
@@ -96,9 +96,8 @@ def _in_order(a: Lanes, b: Lanes, orders: int) -> int:
     )
 
 
-@helper
+@apart
 def _longer_value(rows: Ints, code: int, a: int, b: int, c: int, detail: int) -> Lanes:
-    out_of_line()
     x, y, z = words(load(rows, a)), words(load(rows, b)), words(load(rows, c))
     if code == Code.PERMUTE:
         result = _permuted(x, z, y)
@@ -145,9 +144,8 @@ def _of_doubles(rows: Ints, code: int, a: int, b: int, c: int, detail: int) -> L
     return view(result, np.int64)
 
 
-@helper
+@apart
 def _of_matrices(world: World, warp: Warp, operation: Operation, a: int, b: int, c: int) -> Lanes:
-    out_of_line()
     job, rows, code, detail = world.job, world.rows, operation.code, operation.detail
     if code == Code.PRODUCT and detail & 7 == Sums.DOUBLES:
         return _longer_value(rows, Code.ROUNDED_FMA_64.value, a, b, c, detail >> 8)

@@ -3,9 +3,8 @@
 from smsim.device.codes import PART_OF_WARP, WHOLE_WARP, Code, Fault, Note, Special
 from smsim.device.semantics.builder import WORD, Builder, Given, Unsupported, Value, means
 from smsim.isa import WARPGROUP, Kind
+from smsim.isa.abi import INSTRUCTION_BYTES
 from smsim.jit.lanes import EQUAL
-
-INSTRUCTION_BYTES = 16
 
 
 def _target(b: Builder) -> int:

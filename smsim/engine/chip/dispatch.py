@@ -11,14 +11,14 @@ from smsim.engine.ledger import log_placement
 from smsim.engine.plugins import give_up_on
 from smsim.engine.state import NEVER, Chip, Run, Sm, first_of_cluster
 from smsim.engine.threads.books import count_ended_block
-from smsim.jit import helper, hot
+from smsim.jit import apart, helper, hot
 from smsim.jit.bits import signed
 from smsim.policies.dispatch_view import ASK_PERIOD
 from smsim.policies.slots import NONE
 from smsim.policies.view import BID, PATIENCE, PLACE
 
 
-@helper
+@apart
 def place_next(run: Run, now: int, is_idle: bool) -> None:
     """Start the next cluster on SMs that have a place for it `now`, unless they all refuse."""
     chip, grid, first = run.chip, run.chip.grid, _lowest_bidder(run, now)
@@ -68,7 +68,7 @@ def _free_place(sm: Sm, now: int) -> int:
     return place
 
 
-@helper
+@apart
 def retire(run: Run, sm: Sm, warp: Warp) -> None:
     block = sm.blocks[warp.place]
     block.end = max(block.end, warps.finish(run, sm, warp))

@@ -55,6 +55,8 @@ class Grid(Record):
     """Warps that fit in one partition."""
     registers: int
     spare_registers: int
+    cells: int
+    """Of each warp."""
     launched: bool
     has_mbarriers: bool
     is_cold: bool

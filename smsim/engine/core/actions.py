@@ -10,13 +10,13 @@ from smsim.engine.state import Chip, Run, Sm
 from smsim.engine.threads.post import awaited, later
 from smsim.isa import Action
 from smsim.isa.stalls import Stall
-from smsim.jit import helper, hot
+from smsim.jit import apart, helper, hot
 from smsim.workload import payloads, tape
 
 _SLEEPING, _MEMBAR = int(Stall.sleeping), int(Stall.membar)
 
 
-@helper
+@apart
 def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int) -> int:
     """Returns when the instruction's result is ready."""
     chip, action, done = run.chip, op.action, start + op.latency

@@ -13,7 +13,7 @@ from smsim.engine.state import Chip, Run, Sm, first_of_cluster
 from smsim.isa import WARPGROUP
 from smsim.isa.abi import NAMED_BARRIERS
 from smsim.isa.stalls import Stall
-from smsim.jit import helper, hot
+from smsim.jit import apart, helper, hot
 from smsim.workload.payloads import Barrier
 
 _BARRIER, _GMMA = int(Stall.barrier), int(Stall.gmma)
@@ -57,7 +57,7 @@ def count_product(sm: Sm, warp: Warp) -> tuple[int, bool]:
     return number, is_first
 
 
-@helper
+@apart
 def wait(sm: Sm, warp: Warp) -> None:
     barrier = sm.core.teams[warp.place].barriers[warp.barrier]
     if warp.barrier_phase > barrier.openings:

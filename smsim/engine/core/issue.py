@@ -4,7 +4,7 @@ from smsim.engine.core import actions, barriers, pipes, regfile
 from smsim.engine.core.operands import publish
 from smsim.engine.core.parking import hold, unsettle
 from smsim.engine.core.records import NO_UNIT, QUEUED, UNPAIRED, Op, Partition, Warp
-from smsim.engine.core.stalls import charge, log
+from smsim.engine.core.stalls import charge, note
 from smsim.engine.ledger import ISSUE_SERIES, count_at, count_busy, log_use
 from smsim.engine.memory import lsu
 from smsim.engine.state import NEVER, Chip, Run, Sm
@@ -13,7 +13,7 @@ from smsim.isa import Action
 from smsim.isa.stalls import Stall
 from smsim.jit import hot
 from smsim.jit.bits import signed
-from smsim.jit.hints import prefetch
+from smsim.jit.hints import prefetch, rarely
 from smsim.policies.slots import NONE
 from smsim.workload import payloads, tape
 
@@ -32,11 +32,12 @@ def issue(run: Run, sm: Sm, part: Partition, warp: Warp, now: int) -> None:
     _hold_next_instruction(chip, part, warp, op, now, lag)
     passes = _passes(run, warp, op)
     start, sent = _enter_pipe(run, sm, part, warp, op, now, passes, late)
-    if op.write_delay:
+    if rarely(op.write_delay):
         regfile.book_port(part, now, start + op.write_delay)
     done = _perform(run, sm, warp, op, start, passes)
-    publish(run, sm, warp, op, done, sent + op.read_latency)
-    log(run, sm, warp, _SELECTED, now, done)
+    publish(run, warp, op, done, sent + op.read_latency)
+    if rarely(sm.core.observed):
+        note(run, sm, warp, _SELECTED, now, done)
     _move_on(sm, warp, op)
 
 
@@ -49,7 +50,7 @@ def _reach_registers(sm: Sm, part: Partition, warp: Warp, op: Op, now: int) -> t
     late = max(late, regfile.read_operands(part, op, warp.slot, now))
     late = max(late, regfile.wait_for_port(part, op, now))
     lag = late + (op.freeze if tape.lanes_of(warp.header) else 0)
-    if lag:
+    if rarely(lag):
         regfile.freeze(sm.core, part, now, lag)
     return late, lag
 
@@ -61,23 +62,23 @@ def _select(run: Run, sm: Sm, part: Partition, warp: Warp, op: Op, now: int) -> 
     prefetch(run.tape, warp.cursor, 64)
     slot = signed(warp.slot)
     throttled_until = warp.since + part.throttled[slot]
-    if warp.frozen:
+    if rarely(warp.frozen):
         charge(run, sm, warp, op, _WAIT, warp.wait_until)
         charge(run, sm, warp, op, op.throttle, throttled_until)
         charge(run, sm, warp, op, _DISPATCH, min(warp.since + warp.frozen - 1, now))
         warp.frozen = 0
     charge(run, sm, warp, op, op.throttle, throttled_until)
     charge(run, sm, warp, op, _NOT_SELECTED, now)
-    if warp.since > now:  # the cycle has its reason already
+    if rarely(warp.since > now):  # the cycle has its reason already
         op.paired += 1
     else:
         op.stalls[_SELECTED] += 1
         count_stall(run.worker, warp.seat, _SELECTED, 1)
-    warp.reason, warp.pairs_in = _SELECTED, now if op.can_pair else UNPAIRED
+    warp.pairs_in = now if op.can_pair else UNPAIRED
     op.lanes += tape.lanes_of(warp.header)
     op.enabled += tape.lanes_of(warp.header) != 0
     count_at(run.worker.ledger, ISSUE_SERIES, now, 1)
-    if run.chip.ledger.window_stop:
+    if rarely(run.chip.ledger.window_stop):
         count_at(sm.ledger, ISSUE_SERIES, now, 1)
     warp.since, warp.answer, sm.core.last_issue = now + 1, now, now
     sm.core.instructions += 1
@@ -104,7 +105,7 @@ def _hold_next_instruction(
     """For the stall count, the register file and any branch. A stopped count runs longer."""
     warp.held_until, warp.held_for = now + op.stall + lag, _DISPATCH
     warp.wait_until = warp.held_until if op.stall > 1 else now + 1
-    if op.resolve_cycles or warp.header & (tape.TAKEN | tape.DIVERGED):
+    if rarely(op.resolve_cycles | (warp.header & (tape.TAKEN | tape.DIVERGED))):
         cycles = op.resolve_cycles if tape.lanes_of(warp.header) else 0
         if warp.header & tape.TAKEN:
             cycles, part.reuse_owner = max(cycles, chip.spec.branch.taken), NONE
@@ -123,7 +124,7 @@ def _passes(run: Run, warp: Warp, op: Op) -> int:
     """How often its addresses or values make it go through the pipe."""
     if _is_access(warp, op):
         return lsu.array_passes(run, warp, op)
-    if op.has_passes and warp.header & tape.HAS_PAYLOAD:
+    if rarely(op.has_passes) and warp.header & tape.HAS_PAYLOAD:
         return max(payloads.access_at(run.tape, warp.payload).passes, 1)
     return 1
 
@@ -142,7 +143,7 @@ def _enter_pipe(
     else:
         pipes.take_unit(part, op, now, cycles + late)
     count_busy(run.worker.ledger, op.pipe, taken, cycles)
-    if chip.ledger.window_stop:
+    if rarely(chip.ledger.window_stop):
         log_use(chip.ledger, sm.ledger, sm.core.watched, warp.partition, op.pipe, taken, cycles)
     return start, sent
 
@@ -152,14 +153,14 @@ def _perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int, passes: int) -> i
     """Returns when the result is ready."""
     if _is_access(warp, op):
         return lsu.perform(run, sm, warp, op, start, passes)
-    if op.action > _LAST_PLAIN_ACTION and tape.lanes_of(warp.header):
+    if rarely(op.action > _LAST_PLAIN_ACTION) and tape.lanes_of(warp.header):
         return actions.perform(run, sm, warp, op, start) + (passes - 1) * op.pass_latency
     return start + op.latency
 
 
 @hot
 def _move_on(sm: Sm, warp: Warp, op: Op) -> None:
-    if op.awaits_barrier and warp.barrier_phase:
+    if rarely(op.awaits_barrier) and warp.barrier_phase:
         barriers.wait(sm, warp)
     if not warp.parked and not warp.unsettled:
         unsettle(sm, warp)

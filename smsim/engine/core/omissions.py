@@ -1,7 +1,7 @@
 """Which executions of a treated instruction are left out. Only `explain`'s experiments get here."""
 
 from smsim.engine.core.records import Op, Warp
-from smsim.jit import helper, hot
+from smsim.jit import apart, hot
 from smsim.workload import tape
 from smsim.workload.remedies import Cure
 
@@ -11,7 +11,7 @@ _GOLDEN_STEP = 0.6180339887498949
 """Its multiples fall evenly between 0 and 1, whatever the length of a loop."""
 
 
-@helper
+@apart
 def is_omitted(warp: Warp, op: Op, warp_size: int) -> bool:
     if op.cures & _THINNED:
         warp.trips += warp.op <= warp.last_thinned

@@ -9,32 +9,34 @@ from smsim.engine.threads.post import awaited, later
 from smsim.engine.threads.promises import earliest_of, is_promise, redeemed
 from smsim.engine.threads.turns import take_turn
 from smsim.isa.stalls import Stall
-from smsim.jit import helper, hot
+from smsim.jit import apart, hot
 from smsim.jit.bits import signed
+from smsim.jit.hints import rarely
 
 _LONG = int(Stall.long_scoreboard)
-_REASON = (1 << REASON_BITS) - 1
+_REASON, _CELL = (1 << REASON_BITS) - 1, (1 << DEPTH_SHIFT) - 1
 
 
 @hot
-def publish(run: Run, sm: Sm, warp: Warp, op: Op, done: int, read: int) -> None:
+def publish(run: Run, warp: Warp, op: Op, done: int, read: int) -> None:
     """Note when the instruction's results are `done`, and when its sources have been `read`."""
     cells = run.cells
     for at in range(op.writes, op.links_end):
         link = run.links[at]
-        cell = link & (1 << DEPTH_SHIFT) - 1
-        for earlier in range(cell + (link >> DEPTH_SHIFT), cell, -1):
-            cells[sm.index, warp.seat, earlier] = cells[sm.index, warp.seat, earlier - 1]
+        cell = warp.first_cell + (link & _CELL)
+        if rarely(link >> DEPTH_SHIFT):
+            for earlier in range(cell + (link >> DEPTH_SHIFT), cell, -1):
+                cells[earlier] = cells[earlier - 1]
         value = (done if at < op.releases else read) << REASON_BITS | op.reason
-        cells[sm.index, warp.seat, cell] = _later(run, cells[sm.index, warp.seat, cell], value)
+        cells[cell] = _later(run, cells[cell], value)
     warp.drained = later(run, warp.drained, done)
 
 
 @hot
 def offer(run: Run, sm: Sm, warp: Warp, op: Op) -> None:
     """Charge the wait for operands, and tell the warp's scheduler and its policy."""
-    latest = _last_operand(run, sm, warp, op)
-    if is_promise(latest >> REASON_BITS):
+    latest = _last_operand(run, warp, op)
+    if rarely(is_promise(latest >> REASON_BITS)):
         _offer_promised(run, sm, warp, op, latest >> REASON_BITS)
     else:
         _offer_known(run, sm, warp, op, latest)
@@ -43,15 +45,15 @@ def offer(run: Run, sm: Sm, warp: Warp, op: Op) -> None:
 @hot
 def wait_for_operands(run: Run, sm: Sm, warp: Warp, op: Op) -> None:
     """Only an experiment needs this, and those get no promises."""
-    latest = _last_operand(run, sm, warp, op)
+    latest = _last_operand(run, warp, op)
     charge(run, sm, warp, op, latest & _REASON, latest >> REASON_BITS)
 
 
-@helper
+@apart
 def redeem(run: Run, sm: Sm, warp: Warp) -> None:
     """All the promises that the warp holds. If it was put aside for one, it is offered now."""
-    cells = run.cells[sm.index, warp.seat]
-    for at in range(len(cells)):
+    cells = run.cells
+    for at in range(warp.first_cell, warp.first_cell + run.chip.grid.cells):
         time = redeemed(run.worker, cells[at] >> REASON_BITS)
         cells[at] = (time << REASON_BITS) | (cells[at] & _REASON)
     warp.drained = redeemed(run.worker, warp.drained)
@@ -59,11 +61,11 @@ def redeem(run: Run, sm: Sm, warp: Warp) -> None:
     tma.redeem_stores(run, sm, warp)
     if warp.is_aside:
         op, warp.is_aside = run.ops[warp.op], False
-        _offer_known(run, sm, warp, op, _last_operand(run, sm, warp, op))
+        _offer_known(run, sm, warp, op, _last_operand(run, warp, op))
         sm.core.next_cycle = min(sm.core.next_cycle, sm.core.wakes[warp.partition])
 
 
-@helper
+@apart
 def _offer_promised(run: Run, sm: Sm, warp: Warp, op: Op, promise: int) -> None:
     """It is put aside until the round ends, if its answer comes so late that nothing can tell."""
     warp.is_aside = True
@@ -83,11 +85,11 @@ def _offer_known(run: Run, sm: Sm, warp: Warp, op: Op, latest: int) -> None:
 
 
 @hot
-def _last_operand(run: Run, sm: Sm, warp: Warp, op: Op) -> int:
+def _last_operand(run: Run, warp: Warp, op: Op) -> int:
     """As a cell has it."""
     latest = 0
     for link in range(op.waits, op.writes):
-        latest = max(latest, run.cells[sm.index, warp.seat, run.links[link]])
+        latest = max(latest, run.cells[warp.first_cell + run.links[link]])
     return latest
 
 
@@ -108,10 +110,12 @@ def _tell_scheduler(run: Run, sm: Sm, warp: Warp, op: Op, ready: int, memory_unt
 def _later(run: Run, one: int, other: int) -> int:
     """Of two values for a cell."""
     last = max(one, other)
-    return _later_promised(run, min(one, other), last) if is_promise(last >> REASON_BITS) else last
+    if rarely(is_promise(last >> REASON_BITS)):
+        return _later_promised(run, min(one, other), last)
+    return last
 
 
-@helper
+@apart
 def _later_promised(run: Run, first: int, last: int) -> int:
     first_time, last_time = first >> REASON_BITS, last >> REASON_BITS
     if first_time < earliest_of(last_time) or first & _REASON == last & _REASON:

@@ -3,7 +3,7 @@
 from smsim.engine.core.records import RUNNING, Warp
 from smsim.engine.state import NEVER, Chip, Run, Sm
 from smsim.engine.threads.post import later
-from smsim.jit import helper, hot
+from smsim.jit import apart, helper, hot
 
 
 @hot
@@ -39,7 +39,7 @@ def park_until(sm: Sm, warp: Warp, cause: int, detail: int, alarm: int) -> None:
     warp.alarm, sm.core.alarm = alarm, min(sm.core.alarm, alarm)
 
 
-@helper
+@apart
 def ring_alarms(chip: Chip, sm: Sm, reason: int) -> None:
     """Release the warps whose time is up at the SM's alarm."""
     now, sm.core.alarm = sm.core.alarm, NEVER

@@ -2,7 +2,7 @@
 
 from smsim.engine.core.records import Warp
 from smsim.engine.state import Sm
-from smsim.jit import helper, hot
+from smsim.jit import apart, helper, hot
 from smsim.jit.bits import signed
 from smsim.jit.records import Words
 from smsim.workload import formulas, tape
@@ -52,7 +52,7 @@ def _come_round(sm: Sm, warp: Warp) -> None:
         warp.depth -= 1
 
 
-@helper
+@apart
 def _evaluate(words: Words, at: int, sm: Sm, warp: Warp) -> int:
     value, depth, stack = 0, 0, sm.core.formula_stack
     for place in range(at + 1, formulas.end_of(words, at), formulas.TERM_WORDS):

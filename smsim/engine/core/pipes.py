@@ -20,14 +20,15 @@ from smsim.engine.core.records import (
 from smsim.engine.queues import push
 from smsim.engine.state import Chip, Sm
 from smsim.jit import hot
-from smsim.jit.hints import GROUP, put_off
+from smsim.jit.groups import GROUP, put_off
+from smsim.jit.hints import rarely
 from smsim.machine.timing import WHOLE_CYCLE
 
 
 @hot
 def whole_cycles(part: Partition, op: Op, passes: int) -> int:
     """For which it takes its unit. Fractions of a cycle add up until they make a whole one."""
-    if not op.fraction:
+    if not rarely(op.fraction):
         return passes * op.cycles
     whole, rest = divmod(part.remainders[op.pipe] + passes * op.fraction, WHOLE_CYCLE)
     part.remainders[op.pipe] = rest

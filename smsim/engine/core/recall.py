@@ -8,7 +8,8 @@ from smsim.engine.core.records import Partition, Warp
 from smsim.engine.state import Run, Sm
 from smsim.jit import hot
 from smsim.jit.bits import lowest_bit
-from smsim.jit.hints import GROUP, due, prefetch
+from smsim.jit.groups import GROUP, due
+from smsim.jit.hints import prefetch
 from smsim.jit.records import CACHE_LINE, lines_of
 
 _OF_SM = lines_of(Sm, "core.unit_free core.unsettled_seats memory.read_free memory.l1 memory.code")
@@ -47,7 +48,6 @@ def _recall_warps(run: Run, sm: Sm, part: Partition, until: int) -> None:
         seat, slots = part.seats[lowest_bit(slots)], slots & (slots - 1)
         for offset in _OF_WARP:
             prefetch(sm.core.warps, seat, offset)
-        prefetch(run.cells[sm.index, seat], 0, 0)
 
 
 @hot
@@ -65,11 +65,12 @@ def _recall_streams(run: Run, sm: Sm, part: Partition, until: int) -> None:
     while slots:
         seat, slots = part.seats[lowest_bit(slots)], slots & (slots - 1)
         prefetch(run.tape, sm.core.warps[seat].cursor, 0)
+        prefetch(run.cells, sm.core.warps[seat].first_cell, 0)
 
 
 @hot
 def _due_slots(part: Partition, until: int) -> int:
     slots = 0
-    for first in range(0, part.seen.slots, GROUP):
+    for first in range(0, part.slots_taken, GROUP):
         slots |= due(part.eligible, first, until)[0] << first
     return slots

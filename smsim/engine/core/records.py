@@ -10,7 +10,7 @@ from smsim.engine.memory.records import AccessCounts, InFlight
 from smsim.engine.queues import Queue
 from smsim.isa.abi import NAMED_BARRIERS
 from smsim.isa.stalls import Stall
-from smsim.jit.records import Ints, Record
+from smsim.jit.records import Int8, Int16, Int32, Ints, Record
 from smsim.machine.schema import (
     MAX_PARTITIONS,
     MAX_PIPES,
@@ -45,24 +45,22 @@ RUNNING, AT_BARRIER, AT_MBARRIER, AT_CLUSTER_BARRIER, FOR_REGISTERS, FOR_TMEM = 
 UNPAIRED = -2
 
 
-class Op(Record):
-    """One static instruction on one machine, and what has been counted for it."""
+class Op(Record, lined_up=True):
+    """One static instruction on one machine, and what has been counted for it.
 
-    action: int
-    entry: int
-    pipe: int
-    unit: int
+    What each issue needs comes first, and is packed into few of the host's cache lines.
+    """
+
+    action: Int8
+    entry: Int8
+    pipe: Int8
+    unit: Int8
     """The pipe whose unit it takes."""
-    gate: int
-    cycles: int
-    fraction: int
-    """Of a further cycle, as in `Timing`."""
-    latency: int
-    pass_latency: int
-    issue_cycles: int
-    stall: int
-    resolve_cycles: int
-    """The least time until the warp issues again."""
+    gate: Int8
+    reason: Int8
+    throttle: Int8
+    write_delay: Int8
+    """By how much its result reaches the write port later than usual, if it takes that."""
     awaits_barrier: bool
     """After it, the warp waits at the barrier that it has last arrived at, if that is due."""
     can_pair: bool
@@ -74,6 +72,50 @@ class Op(Record):
     """Some instruction of the kernel needs both units of its pipe."""
     needs_port: bool
     """Its result is due at the register file's write port in the usual cycle."""
+    has_passes: bool
+    """It is no access, but its payload says how often it goes through the pipe."""
+    waits: Int32
+    writes: Int32
+    releases: Int32
+    links_end: Int32
+    """Where its links lie: those that it waits for, those that its result sets, and those that
+    are set once its sources have been read."""
+    least_passes: Int32
+    """Of a memory access without bank conflicts. Zero for anything else."""
+    cures: Int32
+    """Those of its `Remedy`, in an experiment."""
+    stall: Int32
+    resolve_cycles: Int32
+    """The least time until the warp issues again."""
+    read_latency: Int32
+    constant: Int32
+    code_line: int
+    """The address of its constant operand and its line of code, plus one, if they can miss."""
+    cycles: int
+    fraction: int
+    """Of a further cycle, as in `Timing`."""
+    latency: int
+    issue_cycles: int
+    lanes: int
+    enabled: int
+    """The executions in which any lane took part."""
+    target_cycles: Int32
+    """What jumping here adds."""
+    freeze: Int32
+    """For which it stops its partition, whatever else is in the way."""
+    read_window: Int32
+    bank_reads: Annotated[NDArray[np.int8], MAX_REGISTER_BANKS, 2]
+    """Of each register bank, with the reuse cache cold and warm."""
+    stalls: Annotated[Ints, REASONS]
+    bus_cycles: int
+    pass_latency: int
+    sums_lag: int
+    """For which a running wgmma keeps it from its registers."""
+    split_cycles: int
+    """What it adds to a hold if the warp splits at it, or turns to other lanes."""
+    policy_pipe: Int8
+    op_class: Int8
+    loads: Int8
     bypasses_l1: bool
     is_float_atomic: bool
     is_wide_fence: bool
@@ -82,53 +124,14 @@ class Op(Record):
     """It waits for an mbarrier, but only for a time."""
     takes_work: bool
     """It asks for the work of a block that has not started."""
-    has_passes: bool
-    """It is no access, but its payload says how often it goes through the pipe."""
-    waits: int
-    writes: int
-    releases: int
-    links_end: int
-    """Where its links lie: those that it waits for, those that its result sets, and those that
-    are set once its sources have been read."""
-    code_line: int
-    constant: int
-    """Its line of code and the address of its constant operand, plus one, if they can miss."""
-    target_cycles: int
-    """What jumping here adds."""
-    policy_pipe: int
-    sums_lag: int
-    """For which a running wgmma keeps it from its registers."""
-    loads: int
-    reason: int
-    throttle: int
-    bus_cycles: int
-    read_latency: int
-    least_passes: int
-    """Of a memory access without bank conflicts. Zero for anything else."""
-    cures: int
-    """Those of its `Remedy`, in an experiment."""
-    lanes: int
-    enabled: int
-    """The executions in which any lane took part."""
-    stalls: Annotated[Ints, REASONS]
-    bank_reads: Annotated[NDArray[np.int8], MAX_REGISTER_BANKS, 2]
-    """Of each register bank, with the reuse cache cold and warm."""
-    read_window: int
-    freeze: int
-    """For which it stops its partition, whatever else is in the way."""
-    write_delay: int
-    """By how much its result reaches the write port later than usual, if it takes that."""
-    split_cycles: int
-    """What it adds to a hold if the warp splits at it, or turns to other lanes."""
+    paired: int
+    """Issues in a cycle that the warp had issued in already."""
+    pc: int
     counted: AccessCounts
     factor: int
     patience: int
     lane_bytes: int
     """Only for a remedy."""
-    paired: int
-    """Issues in a cycle that the warp had issued in already."""
-    pc: int
-    op_class: int
     loaded_constant: int
     """The address that it loads, where no register indexes the bank."""
     new_registers: int
@@ -153,17 +156,18 @@ class Nest(Record):
 class Warp(Record, lined_up=True):
     """What each issue needs comes first, and fits in two of the host's cache lines."""
 
-    seat: Annotated[int, np.int32]
-    slot: Annotated[int, np.int32]
-    partition: Annotated[int, np.int16]
-    parked: Annotated[int, np.int16]
+    seat: Int32
+    slot: Int32
+    partition: Int16
+    parked: Int16
     unsettled: bool
     is_live: bool
     is_aside: bool
     """It is not offered to its scheduler, as an operand is only promised."""
-    frozen: Annotated[int, np.int32]
+    frozen: Int32
     """Zero, unless its partition has stopped since its last issue. Then one more than the cycles
     for which it was ready meanwhile."""
+    first_cell: Int32
     op: int
     """Its next instruction, or while it is unsettled, its last."""
     header: int
@@ -172,7 +176,7 @@ class Warp(Record, lined_up=True):
     since: int
     """The first cycle that is not yet charged."""
     reason: int
-    """Of the cycle before that."""
+    """Of the cycle before that, in an SM that is `observed`."""
     pairs_in: int
     """The cycle of its last issue, if another may follow in it. Otherwise `UNPAIRED`."""
     wait_until: int
@@ -244,6 +248,8 @@ class Partition(Record, lined_up=True):
     """Of the register file, or zero where they do not apply."""
     seats: Annotated[NDArray[np.int8], MAX_WARPS_PER_PARTITION]
     """Of the warp in each slot."""
+    slots_taken: int
+    """Warps have had only those below this."""
     port_taken: int
     port_since: int
     """A mask of the cycles from this one on whose issue would find the write port taken."""
@@ -271,6 +277,9 @@ class Core(Record, lined_up=True):
     alarm: int
     """No warp's comes sooner."""
     watched: bool
+    """The window shows this SM."""
+    observed: bool
+    """It is watched, or its policy sees why warps wait."""
     unsettled_count: int
     wakes: Annotated[Ints, MAX_PARTITIONS]
     """The next cycle in which each scheduler may have something to do."""

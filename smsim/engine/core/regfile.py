@@ -7,7 +7,8 @@ dependencies by stall counts, the whole partition stops meanwhile, and those cou
 from smsim.engine.core.records import Core, Op, Partition
 from smsim.engine.state import NEVER
 from smsim.isa.stalls import Stall
-from smsim.jit import helper, hot
+from smsim.jit import apart, hot
+from smsim.jit.hints import rarely
 from smsim.machine.schema import MAX_WRITE_DELAY
 
 _DISPATCH = int(Stall.dispatch_stall)
@@ -27,18 +28,18 @@ def read_operands(part: Partition, op: Op, slot: int, now: int) -> int:
     lag = 0
     for bank in range(2):  # a loop of known length is faster, and few chips have more
         lag = max(lag, _read_bank(part, op, bank, op.bank_reads[bank, is_warm], now))
-    for bank in range(2, part.banks):
-        lag = max(lag, _read_bank(part, op, bank, op.bank_reads[bank, is_warm], now))
+    if rarely(part.banks > 2):
+        for bank in range(2, part.banks):
+            lag = max(lag, _read_bank(part, op, bank, op.bank_reads[bank, is_warm], now))
     return lag
 
 
 @hot
 def _read_bank(part: Partition, op: Op, bank: int, reads: int, now: int) -> int:
-    if not reads:
-        return 0
     first = max(part.bank_free[bank], now)
     part.bank_free[bank] = first + reads
-    return int(first - now - max(op.read_window - reads, 0))
+    lag = first - now - max(op.read_window - reads, 0)
+    return int(lag if reads else 0)
 
 
 @hot
@@ -62,10 +63,10 @@ def wait_for_sums(part: Partition, op: Op, now: int) -> int:
     return min(op.sums_lag, part.products.tensor_free - now)
 
 
-@helper
+@apart
 def freeze(core: Core, part: Partition, now: int, cycles: int) -> None:
     """Stop the stall counts of the warps that wait to issue, in the `cycles` after `now`."""
-    for slot in range(part.seen.slots):
+    for slot in range(part.slots_taken):
         eligible = part.eligible[slot]
         if eligible < NEVER:
             warp = core.warps[part.seats[slot]]

@@ -9,15 +9,16 @@ from smsim.engine.core.warp import settle
 from smsim.engine.plugins import ask, blame, give_up_on
 from smsim.engine.state import NEVER, Chip, Run, Sm
 from smsim.isa.stalls import Stall
-from smsim.jit import helper, hot
-from smsim.jit.hints import GROUP, due
+from smsim.jit import apart, hot
+from smsim.jit.groups import GROUP, due
+from smsim.jit.hints import rarely
 from smsim.policies.slots import NONE, WAIT, has
-from smsim.policies.view import PATIENCE, PICK
+from smsim.policies.view import MAX_SLOTS, PATIENCE, PICK
 
 _NOT_SELECTED, _BARRIER, _DRAIN = int(Stall.not_selected), int(Stall.barrier), int(Stall.drain)
 
 
-@hot
+@apart
 def run_sm(run: Run, sm: Sm, until: int) -> None:
     """Issue in every cycle before `until`, or until the SM has a place for another block.
 
@@ -28,15 +29,15 @@ def run_sm(run: Run, sm: Sm, until: int) -> None:
         while core.unsettled_count:
             core.unsettled_count -= 1
             warp = core.warps[core.unsettled_seats[core.unsettled_count]]
-            if not settle(run, sm, warp):
+            if rarely(not settle(run, sm, warp)):
                 dispatch.retire(run, sm, warp)
         first = _first_to_wake(core, 0)
-        if run.chip.spec.sm.partitions > 4:
+        if rarely(run.chip.spec.sm.partitions > 4):
             first = min(first, _first_to_wake(core, 4))
         now, end = first >> 3, min(until, sm.residents.vacancy)
-        if core.alarm <= now and core.alarm < end:
+        if rarely(core.alarm <= now) and core.alarm < end:
             ring_alarms(run.chip, sm, WAITING)
-        elif now >= end or not _take_turn(run, sm, core.partitions[first & 7], now, end):
+        elif rarely(now >= end) or not _take_turn(run, sm, core.partitions[first & 7], now, end):
             soonest = _true_wakes(run, core, until) if len(run.sms) > 1 else now
             core.next_cycle = min(soonest, core.alarm)
             return
@@ -70,7 +71,7 @@ def _take_turn(run: Run, sm: Sm, part: Partition, now: int, until: int) -> bool:
     """Returns false if the policy is at fault."""
     chip, core = run.chip, sm.core
     period = chip.spec.sm.issue_period
-    if period > 1 and (part.number - now) % period:
+    if rarely(period > 1) and (part.number - now) % period:
         core.wakes[part.number] = now + (part.number - now) % period
         return True
     ready, soonest = _ready_warps(part, now)
@@ -78,12 +79,12 @@ def _take_turn(run: Run, sm: Sm, part: Partition, now: int, until: int) -> bool:
         core.wakes[part.number] = soonest
         return True
     part.seen.cycle = now
-    if chip.plugins.shows_stalls:
+    if rarely(chip.plugins.shows_stalls):
         _show_stalls(run, sm, part, ready)
     slot = ask(chip, sm, PICK, part.seen, ready)
-    if slot == WAIT:
-        return _wait(chip, sm, part, ready, soonest, until)
-    if not (0 <= slot < part.seen.slots and ready >> slot & 1):
+    if rarely(not (0 <= slot < MAX_SLOTS and (ready >> slot) & 1)):
+        if slot == WAIT:
+            return _wait(chip, sm, part, ready, soonest, until)
         return _pass_turn(chip, sm, part, slot, ready, soonest)
     warp = core.warps[part.seats[slot]]
     gate, others = run.ops[warp.op].gate, ready & ~(1 << slot)
@@ -98,14 +99,14 @@ def _take_turn(run: Run, sm: Sm, part: Partition, now: int, until: int) -> bool:
 @hot
 def _ready_warps(part: Partition, now: int) -> tuple[int, int]:
     """A mask of their slots, and when the first of the others will be ready."""
-    ready, soonest, first = 0, NEVER, 0
-    while first < part.seen.slots:
+    (ready, soonest), first = due(part.eligible, 0, now), GROUP
+    while first < part.slots_taken:
         mask, later = due(part.eligible, first, now)
         ready, soonest, first = ready | mask << first, min(soonest, later), first + GROUP
-    return ready, soonest
+    return ready, min(soonest, NEVER)
 
 
-@helper
+@apart
 def _show_stalls(run: Run, sm: Sm, part: Partition, ready: int) -> None:
     seen = part.seen
     for slot in range(seen.slots):
@@ -118,7 +119,7 @@ def _show_stalls(run: Run, sm: Sm, part: Partition, ready: int) -> None:
             seen.stall[slot] = warp.reason if warp.since > seen.cycle else run.ops[warp.op].throttle
 
 
-@helper
+@apart
 def _wait(chip: Chip, sm: Sm, part: Partition, ready: int, soonest: int, until: int) -> bool:
     """As if it passed every turn until then. A stretch starts at a wake-up, so one ends it too."""
     if soonest == NEVER:
@@ -128,7 +129,7 @@ def _wait(chip: Chip, sm: Sm, part: Partition, ready: int, soonest: int, until: 
     return True
 
 
-@helper
+@apart
 def _pass_turn(chip: Chip, sm: Sm, part: Partition, slot: int, ready: int, soonest: int) -> bool:
     """A policy may issue nothing, but not for ever once nothing else can change."""
     now = part.seen.cycle

@@ -11,8 +11,9 @@ from smsim.engine.state import FAULTED, Run, Sm, halt
 from smsim.engine.threads.post import awaited, later
 from smsim.isa import Action
 from smsim.isa.stalls import Stall
-from smsim.jit import helper, hot, native
+from smsim.jit import apart, cold, hot, native
 from smsim.jit.bits import signed
+from smsim.jit.hints import rarely
 from smsim.policies.slots import NONE
 from smsim.workload import payloads, tape
 
@@ -39,9 +40,10 @@ def start(run: Run, sm: Sm, warp: Warp, stream: int, now: int, first_fetch: int)
     warp.registers, warp.is_live = run.chip.grid.registers, True
     warp.reason, warp.pairs_in = _NO_INSTRUCTION, UNPAIRED
     lsu.forget(warp)
-    for cell in range(run.cells.shape[2]):
-        run.cells[sm.index, warp.seat, cell] = 0
-    seen = sm.core.partitions[warp.partition].seen
+    for cell in range(warp.first_cell, warp.first_cell + run.chip.grid.cells):
+        run.cells[cell] = 0
+    part = sm.core.partitions[warp.partition]
+    seen, part.slots_taken = part.seen, max(part.slots_taken, warp.slot + 1)
     seen.live |= 1 << warp.slot
     seen.age[warp.slot] = sm.residents.blocks_run * run.chip.grid.warps + warp.number
     seen.issued[warp.slot], seen.lost_lines[warp.slot] = 0, 0
@@ -79,7 +81,7 @@ def settle(run: Run, sm: Sm, warp: Warp) -> bool:
     """
     warp.unsettled, has_jumped = False, warp.header & tape.TAKEN
     header = signed(run.tape[warp.cursor])
-    if tape.index_of(header) >= tape.MAX_INSTRUCTIONS:
+    if rarely(tape.index_of(header) >= tape.MAX_INSTRUCTIONS):
         is_executed = run.chip.grid.executor != 0
         header = _execute_more(run, sm, warp) if is_executed else paths.follow(run.tape, sm, warp)
         if tape.index_of(header) >= tape.MAX_INSTRUCTIONS:
@@ -88,7 +90,7 @@ def settle(run: Run, sm: Sm, warp: Warp) -> bool:
     has_payload = header & tape.HAS_PAYLOAD
     warp.cursor = payloads.end_of(run.tape, warp.payload) if has_payload else warp.payload
     op = run.ops[warp.op]
-    if op.cures and is_omitted(warp, op, run.chip.spec.sm.warp_size):
+    if rarely(op.cures) and is_omitted(warp, op, run.chip.spec.sm.warp_size):
         _pass_over(run, sm, warp, op)
         return True
     if warp.wait_until > warp.since:
@@ -99,24 +101,25 @@ def settle(run: Run, sm: Sm, warp: Warp) -> bool:
             charge(run, sm, warp, op, _NO_INSTRUCTION, warp.since + op.target_cycles)
     if op.code_line != warp.code_line or op.constant:
         _fetch(run, sm, warp, op)
-    if op.throttle == _LG_THROTTLE and len(run.sms) == 1 and op.least_passes and has_payload:
-        lsu.expect_access(run, sm, warp)  # with more SMs it would be gone again by the issue
+    is_far_access = op.throttle == _LG_THROTTLE and op.least_passes > 0 and has_payload != 0
+    if rarely(is_far_access) and not payloads.walks(run.tape, warp.payload):
+        lsu.expect_access(run, sm, warp)
     operands.offer(run, sm, warp, op)
-    if run.chip.plugins.shows_next:
+    if rarely(run.chip.plugins.shows_next):
         _show_instruction(run, sm, warp, op)
     return True
 
 
-@helper
+@cold
 def _pass_over(run: Run, sm: Sm, warp: Warp, op: Op) -> None:
     """It takes no time, but what follows may rely on its having waited for its operands."""
     operands.wait_for_operands(run, sm, warp, op)
     if op.action == Action.LOAD:
-        operands.publish(run, sm, warp, op, warp.memory.last_treated, 0)
+        operands.publish(run, warp, op, warp.memory.last_treated, 0)
     unsettle(sm, warp)
 
 
-@hot
+@apart
 def _fetch(run: Run, sm: Sm, warp: Warp, op: Op) -> None:
     if op.code_line != warp.code_line:
         warp.code_line = op.code_line
@@ -128,7 +131,7 @@ def _fetch(run: Run, sm: Sm, warp: Warp, op: Op) -> None:
         charge(run, sm, warp, op, _IMC_MISS, there)
 
 
-@helper
+@apart
 def _show_instruction(run: Run, sm: Sm, warp: Warp, op: Op) -> None:
     seen, slot = sm.core.partitions[warp.partition].seen, warp.slot
     is_access = op.least_passes > 0 and warp.header & tape.HAS_PAYLOAD != 0
@@ -138,7 +141,7 @@ def _show_instruction(run: Run, sm: Sm, warp: Warp, op: Op) -> None:
     seen.line[slot] = lsu.first_line(run, sm, warp) if lines else NONE
 
 
-@helper
+@apart
 def _execute_more(run: Run, sm: Sm, warp: Warp) -> int:
     """Returns the word at the cursor: an instruction, `END`, or a stop that the warp is left at."""
     while True:

@@ -5,6 +5,7 @@ from smsim.engine.memory.cache import scatter_over, spread_over, unit_of
 from smsim.engine.state import Chip
 from smsim.jit import helper, hot
 from smsim.jit.bits import count_bits
+from smsim.jit.hints import prefetch
 from smsim.workload.addresses import SECTOR_BYTES
 
 
@@ -17,6 +18,13 @@ def whole_fetches(chip: Chip, sectors: int) -> int:
     return sectors | (sectors & 5) << 1 | (sectors & 10) >> 1 if size == 2 * SECTOR_BYTES else 15
 
 
+@hot
+def expect_row(chip: Chip, line: int) -> None:
+    """Changes nothing, but has the host start to load its record."""
+    dram = chip.spec.dram
+    prefetch(chip.memory.open_rows, spread_over(unit_of(line, dram.row_bytes), dram.banks), 0)
+
+
 @helper
 def read(chip: Chip, line: int, sectors: int, when: int, lead: int) -> int:
     """Returns when the sectors reach L2."""
@@ -24,7 +32,8 @@ def read(chip: Chip, line: int, sectors: int, when: int, lead: int) -> int:
     chip.memory.traffic.dram_read_bytes += size
     start = max(when, _transfer(chip, line, size, lead))
     group = scatter_over(unit_of(line, dram.refresh_bytes), dram.refresh_groups)
-    phase = (start / dram.refresh_period + (group + 0.5) / dram.refresh_groups) % 1
+    periods = start / dram.refresh_period + (group + 0.5) / dram.refresh_groups
+    phase = periods - int(periods)
     is_held = phase < dram.refresh_share
     refresh = 2 * dram.refresh_cycles * (1 - phase / dram.refresh_share) if is_held else 0.0
     queueing = chip.memory.load_latency * scatter_over(line >> 1, 256) / 128

@@ -3,11 +3,12 @@
 from smsim.engine.core.records import Op, Warp
 from smsim.engine.memory.cache import ABSENT, find, install, set_index, victim
 from smsim.engine.memory.lines import CONSTANT_REGION
-from smsim.engine.memory.records import Cache, Gpc, Set
+from smsim.engine.memory.records import Cache
 from smsim.engine.state import Run, Sm
 from smsim.engine.threads import post
 from smsim.jit import helper, hot
 from smsim.jit.bits import lowest_bit
+from smsim.jit.rows import promote
 from smsim.workload import payloads, tape
 from smsim.workload.addresses import (
     ALL_SECTORS,
@@ -34,8 +35,8 @@ def instruction(run: Run, sm: Sm, line: int, when: int) -> int:
         if way == ABSENT:  # a tiny cache has lost it again
             return sm.memory.fetch_free + chip.spec.fetch.gpc_latency
         lines.states[way] = _RAN_AHEAD
-    _touch(chip.memory.gpcs[sm.gpc], lines, way)
-    return int(lines.filled[way])
+    promote(lines.ranks, way, 0)
+    return int(lines.ways[way].filled)
 
 
 @helper
@@ -46,14 +47,14 @@ def constant(run: Run, sm: Sm, cache: Cache, address: int, when: int) -> int:
     lines = run.sets[set_index(cache, line)]
     way = find(lines, line)
     if way != ABSENT:
-        _touch(run.chip.memory.gpcs[sm.gpc], lines, way)
-        return int(lines.filled[way])
+        promote(lines.ranks, way, 0)
+        return int(lines.ways[way].filled)
     if address >= CONSTANT_BANK_BYTES:
         when = _from_gpc(run, sm, CONSTANT_REGION + address // LINE_BYTES, when)
     else:
         when = max(when, run.chip.memory.parameters_there)
     filled = _to_sm(run, sm, fetch.gpc_line_cycles, when)
-    return _keep(run, run.chip.memory.gpcs[sm.gpc], cache, line, filled)
+    return _keep(run, cache, line, filled)
 
 
 @helper
@@ -86,7 +87,7 @@ def preload(run: Run, now: int) -> None:
         gpc = chip.memory.gpcs[number]
         for line in range(1, count + 1 if gpc.code.sets else 0):
             filled = chip.memory.code_there + int((line - 1) * fetch.preload_line_cycles)
-            _keep(run, gpc, gpc.code, chip.grid.code_base + line, filled)
+            _keep(run, gpc.code, chip.grid.code_base + line, filled)
 
 
 @hot
@@ -96,7 +97,7 @@ def _request_code(run: Run, sm: Sm, line: int, when: int) -> None:
         sm.memory.fetch_free = start + fetch.line_cycles
         filled = _from_gpc(run, sm, run.chip.grid.code_base + line, start)
         gpc = run.chip.memory.gpcs[sm.gpc]
-        _keep(run, gpc, sm.memory.code, line, _to_sm(run, sm, gpc.code_cycles, filled))
+        _keep(run, sm.memory.code, line, _to_sm(run, sm, gpc.code_cycles, filled))
 
 
 @hot
@@ -117,22 +118,16 @@ def _from_gpc(run: Run, sm: Sm, line: int, when: int) -> int:
     way = find(lines, line)
     if way == ABSENT:
         filled = post.read(run, sm, line, ALL_SECTORS, payloads.ANY_LEVEL, when)
-        return _keep(run, gpc, gpc.code, line, post.awaited(run, filled))
-    _touch(gpc, lines, way)
-    return int(max(when, lines.filled[way]))
+        return _keep(run, gpc.code, line, post.awaited(run, filled))
+    promote(lines.ranks, way, 0)
+    return int(max(when, lines.ways[way].filled))
 
 
 @helper
-def _keep(run: Run, gpc: Gpc, cache: Cache, line: int, filled: int) -> int:
+def _keep(run: Run, cache: Cache, line: int, filled: int) -> int:
     lines = run.sets[set_index(cache, line)]
     way = victim(lines, cache.ways)
     install(lines, way, line)
-    _touch(gpc, lines, way)
-    lines.filled[way] = filled
+    promote(lines.ranks, way, 0)
+    lines.ways[way].filled = filled
     return filled
-
-
-@hot
-def _touch(gpc: Gpc, lines: Set, way: int) -> None:
-    gpc.fetches += 1
-    lines.stamps[way] = gpc.fetches

@@ -5,8 +5,6 @@ from smsim.engine.core.records import Warp
 from smsim.engine.memory import ways
 from smsim.engine.memory.cache import (
     ABSENT,
-    OWNER,
-    OWNER_MASK,
     arrival,
     install,
     mark_pending,
@@ -17,8 +15,9 @@ from smsim.engine.memory.records import Set
 from smsim.engine.state import Run, Sm
 from smsim.engine.threads import post
 from smsim.engine.threads.promises import redeemed
-from smsim.jit import helper, hot
+from smsim.jit import apart, helper, hot
 from smsim.jit.bits import count_bits
+from smsim.jit.hints import rarely
 from smsim.machine.schema import MAX_WAYS
 from smsim.policies.cache_view import MOST_PREFETCHES
 from smsim.policies.view import BYPASS, PREFETCH
@@ -35,17 +34,21 @@ def read(run: Run, sm: Sm, warp: Warp, line: int, sectors: int, when: int) -> tu
     hooks, first = run.chip.plugins.hooks, set_index(sm.memory.l1, line)
     way = _present(run, sm, first, line)
     hit = way != ABSENT
-    if not hit and hooks[BYPASS] and ways.consult(run, sm, warp, BYPASS, line, hit, line, when):
+    if (
+        not hit
+        and rarely(hooks[BYPASS])
+        and ways.consult(run, sm, warp, BYPASS, line, hit, line, when)
+    ):
         when, done = miss(run, sm, line, sectors, ANY_LEVEL, when)
     else:
         way = way if hit else ways.way_for(run, sm, warp, first, line, when)
         lines, at = ways.record_of(run, first, way), ways.in_record(way)
         if not hit:
-            when = max(when, post.awaited(run, lines.filled[at]))
+            when = max(when, post.awaited(run, lines.ways[at].filled))
             _replace(run, sm, warp, lines, at, line)
         ways.use(run, sm, warp, line, first, way, hit, when)
         when, done = _fill(run, sm, first, way, sectors, when)
-    if hooks[PREFETCH]:
+    if rarely(hooks[PREFETCH]):
         _prefetch(run, sm, warp, line, sectors, hit, when)
     return when, done
 
@@ -85,7 +88,7 @@ def keep_written(run: Run, sm: Sm, warp: Warp, line: int, sectors: int, when: in
     way = way if hit else ways.way_for(run, sm, warp, first, line, when)
     lines, at = ways.record_of(run, first, way), ways.in_record(way)
     if not hit:
-        if post.exceeds(run, lines.filled[at], when):
+        if post.exceeds(run, lines.ways[at].filled, when):
             return
         _replace(run, sm, warp, lines, at, line)
     ways.use(run, sm, warp, line, first, way, hit, when)
@@ -109,7 +112,7 @@ def invalidate(sm: Sm) -> None:
 def redeem(run: Run, way: int) -> None:
     """One of those of all L1s."""
     lines, at = ways.record_of(run, 0, way), ways.in_record(way)
-    lines.filled[at] = redeemed(run.worker, lines.filled[at])
+    lines.ways[at].filled = redeemed(run.worker, lines.ways[at].filled)
 
 
 @hot
@@ -118,7 +121,7 @@ def _present(run: Run, sm: Sm, first: int, line: int) -> int:
     way = ways.way_of(run, sm, first, line)
     if way != ABSENT:
         lines, at = ways.record_of(run, first, way), ways.in_record(way)
-        if lines.stamps[at] <= sm.memory.invalidated:
+        if lines.ways[at].stamp <= sm.memory.invalidated:
             install(lines, at, line)
             ways.stamp(run, sm, first, way)
     return way
@@ -131,10 +134,10 @@ def _fill(run: Run, sm: Sm, first: int, way: int, sectors: int, when: int) -> tu
     missing, done = sectors & ~lines.states[at], post.later(run, when, arrival(lines, at, sectors))
     run.worker.traffic.l1_hits += count_bits(sectors ^ missing)
     if missing:
-        when, filled = miss(run, sm, lines.tags[at] - 1, missing, ANY_LEVEL, when)
-        mark_pending(lines, at, missing, post.exceeds(run, lines.filled[at], when))
-        lines.filled[at] = post.later(run, lines.filled[at], filled)
-        post.note_way(run, lines.filled[at], first * MAX_WAYS + way)
+        when, filled = miss(run, sm, lines.ways[at].tag - 1, missing, ANY_LEVEL, when)
+        mark_pending(lines, at, missing, post.exceeds(run, lines.ways[at].filled, when))
+        lines.ways[at].filled = post.later(run, lines.ways[at].filled, filled)
+        post.note_way(run, lines.ways[at].filled, first * MAX_WAYS + way)
         done = post.later(run, done, filled)
     return when, done
 
@@ -148,7 +151,7 @@ def _next_mshr(run: Run, sm: Sm) -> int:
     return best
 
 
-@helper
+@apart
 def _prefetch(run: Run, sm: Sm, warp: Warp, line: int, sectors: int, hit: bool, when: int) -> None:
     """A prefetch is dropped if its line is there, or if it would wait for an MSHR or a way."""
     for count in range(MOST_PREFETCHES):
@@ -162,7 +165,7 @@ def _prefetch(run: Run, sm: Sm, warp: Warp, line: int, sectors: int, hit: bool, 
         if is_absent and sm.memory.mshrs[_next_mshr(run, sm)] <= when:
             way = ways.way_for(run, sm, warp, first, wanted, when)
             lines, at = ways.record_of(run, first, way), ways.in_record(way)
-            if lines.filled[at] <= when:
+            if lines.ways[at].filled <= when:
                 _replace(run, sm, warp, lines, at, wanted)
                 ways.use(run, sm, warp, wanted, first, way, False, when)
                 _fill(run, sm, first, way, sectors, when)
@@ -171,12 +174,12 @@ def _prefetch(run: Run, sm: Sm, warp: Warp, line: int, sectors: int, hit: bool, 
 @hot
 def _replace(run: Run, sm: Sm, warp: Warp, lines: Set, at: int, line: int) -> None:
     """Also tells policies of a warp that misses on a line which it had, and lost."""
-    if run.chip.memory.tracks_lost_lines:
-        owner, old = (lines.states[at] >> OWNER) & OWNER_MASK, lines.tags[at]
+    if rarely(run.chip.memory.tracks_lost_lines):
+        owner, old = lines.ways[at].owner, lines.ways[at].tag
         entries = sm.memory.lost.shape[1]
         if sm.memory.lost[warp.seat, spread_over(line + 1, entries)] == line + 1:
             count_lost_line(sm, warp)
         if owner:
             sm.memory.lost[owner - 1, spread_over(old, entries)] = old
     install(lines, at, line)
-    lines.states[at] = (warp.seat + 1) << OWNER
+    lines.ways[at].owner = warp.seat + 1

@@ -15,22 +15,23 @@ from smsim.engine.memory.cache import (
     PENDING,
     arrival,
     deal_over,
+    dirty_ways,
     expect,
+    expect_way,
     find,
     install,
-    prefetch_set,
     scatter_over,
     spread_over,
-    touch,
     unit_of,
     victim,
 )
 from smsim.engine.memory.records import MERGE_ENTRIES, Set
-from smsim.engine.state import NEVER, Chip, Run, Sm
+from smsim.engine.state import Chip, Run, Sm
 from smsim.jit import entry, helper, hot
 from smsim.jit.bits import count_bits, signed
 from smsim.jit.hints import prefetch
 from smsim.jit.records import Ints
+from smsim.jit.rows import PINNED, lowest_ranked, promote
 from smsim.workload.addresses import ALL_SECTORS, SECTOR_BYTES
 from smsim.workload.payloads import ANY_LEVEL, DRAM_HIT, L2_HIT
 
@@ -42,11 +43,25 @@ _PERSISTING = 1 << 48
 
 
 @hot
-def expect_access(run: Run, sm: Sm, line: int) -> None:
+def expect_sets(run: Run, sm: Sm, line: int) -> None:
     """Changes nothing, but has the host start to load the records that `line` may need."""
-    for side in (sm.side, _home(run.chip, sm.side, line)):
-        prefetch_set(run.l2, _set_index(run, side, line))
-    prefetch(run.chip.memory.gpcs[sm.gpc].recent, spread_over(line, MERGE_ENTRIES), 0)
+    chip = run.chip
+    for side in (sm.side, sm.side + 1 if sm.side + 1 < chip.spec.l2.partitions else 0):
+        prefetch(run.l2, _set_index(run, side, line), 0)
+    prefetch(chip.memory.gpcs[sm.gpc].recent, spread_over(line, MERGE_ENTRIES), 0)
+    dram.expect_row(chip, line)
+
+
+@hot
+def expect_ways(run: Run, sm: Sm, line: int, is_write: bool) -> None:
+    """Likewise, some time later, for the records that those lead to."""
+    home, ways = _home(run.chip, sm.side, line), run.chip.spec.l2.ways
+    lines = _set_of(run, home, line)
+    expect_way(lines, line, ways)
+    if home != sm.side:
+        expect_way(_set_of(run, sm.side, line), line, ways)
+    if is_write:
+        prefetch(lines.ways, lowest_ranked(lines.ranks, dirty_ways(lines)), 0)
 
 
 @helper
@@ -103,7 +118,7 @@ def write(
     lines.states[way] &= ~(sectors << PARTLY_WRITTEN)  # a second write is taken to complete it
     lines.states[way] |= sectors | new << PARTLY_WRITTEN
     if is_shared and spec.shared_write_cycles:
-        agreed = max(lines.filled[way], taken) + spec.shared_write_cycles
+        agreed = max(lines.ways[way].filled, taken) + spec.shared_write_cycles
         expect(lines, way, sectors, chip.time.stretch, agreed)
     return max(when, _make_dirty(chip, lines, way, sectors, lead))
 
@@ -226,9 +241,10 @@ def _claim(chip: Chip, lines: Set, line: int, when: int, lead: int) -> tuple[int
         way = victim(lines, chip.spec.l2.ways)
         when = max(when, _write_back(chip, lines, way, lead))
         install(lines, way, line)
-    touch(chip, lines, way)
-    if chip.memory.persisting_from <= line < chip.memory.persisting_to:
-        lines.stamps[way] += _PERSISTING
+    persists = chip.memory.persisting_from <= line < chip.memory.persisting_to
+    chip.memory.accesses += 1
+    lines.ways[way].stamp = chip.memory.accesses + (_PERSISTING if persists else 0)
+    promote(lines.ranks, way, PINNED if persists else 0)
     return way, when
 
 
@@ -239,23 +255,18 @@ def _make_dirty(chip: Chip, lines: Set, way: int, sectors: int, lead: int) -> in
     lines.states[way] |= sectors << DIRTY
     if was_dirty:
         return 0
-    count, oldest, least = 0, way, NEVER
-    for other in range(chip.spec.l2.ways):
-        if lines.states[other] >> DIRTY & ALL_SECTORS:
-            count += 1
-            if lines.stamps[other] < least:
-                oldest, least = other, lines.stamps[other]
-    is_over = count > chip.spec.l2.dirty_share * chip.spec.l2.ways
-    return _write_back(chip, lines, oldest, lead) if is_over else 0
+    dirty = dirty_ways(lines)
+    is_over = count_bits(dirty) > chip.spec.l2.dirty_share * chip.spec.l2.ways
+    return _write_back(chip, lines, lowest_ranked(lines.ranks, dirty), lead) if is_over else 0
 
 
 @helper
 def _write_back(chip: Chip, lines: Set, way: int, lead: int) -> int:
-    state, line = lines.states[way], lines.tags[way] - 1
+    state = lines.states[way]
     if not state >> DIRTY & ALL_SECTORS:
         return 0
     lines.states[way] &= (1 << DIRTY) - 1
-    incomplete = state >> PARTLY_WRITTEN & ALL_SECTORS
+    line, incomplete = lines.ways[way].tag - 1, state >> PARTLY_WRITTEN & ALL_SECTORS
     if incomplete:
         dram.read(chip, line, dram.whole_fetches(chip, incomplete), 0, lead)
     return dram.write(chip, line, state >> DIRTY & ALL_SECTORS, lead)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from smsim.engine.core.records import Warp
 from smsim.engine.state import Run, Sm
 from smsim.isa import Space
-from smsim.jit import helper, hot
+from smsim.jit import hot
 from smsim.workload import payloads
 from smsim.workload.addresses import FIRST_ADDRESS, LINE_BYTES, LINE_MASK
 
@@ -25,20 +25,22 @@ class Origin(NamedTuple):
     shift: int
     table: int
     """As in a `Walk`."""
+    step: int
+    """How far its lines will probably have moved in the loop's next round."""
 
 
-@helper
+@hot
 def origin_of(run: Run, sm: Sm, warp: Warp, space: int) -> Origin:
     if space == _LOCAL:
-        return Origin(_LOCAL_REGION << _REGION_SHIFT | sm.index << 27 | warp.seat << 20, 0, 0)
+        return Origin(_LOCAL_REGION << _REGION_SHIFT | sm.index << 27 | warp.seat << 20, 0, 0, 0)
     if not payloads.walks(run.tape, warp.payload):
-        return Origin(_REAL, 0, 0)
+        return Origin(_REAL, 0, 0, 0)
     walk = payloads.walk_at(run.tape, warp.payload)
-    turn = warp.iteration // max(walk.reuse, 1)
+    turn = warp.iteration // walk.reuse if walk.reuse > 1 else warp.iteration
     lines = (turn % walk.wrap if walk.wrap else turn) * walk.step
     lines += warp.number * walk.warp_stride + sm.blocks[warp.place].number * walk.block_stride
     first = walk.region << _REGION_SHIFT | lines & (1 << _REGION_SHIFT - 1) - 1
-    return Origin(first, warp.computed if walk.is_shifted else 0, walk.table)
+    return Origin(first, warp.computed if walk.is_shifted else 0, walk.table, walk.step)
 
 
 @hot

@@ -3,15 +3,16 @@
 from smsim.engine.core.pipes import back_up, delay_unit
 from smsim.engine.core.records import Op, Warp
 from smsim.engine.memory import l1, l2, treated
-from smsim.engine.memory.cache import prefetch_set, set_index, spread_over
+from smsim.engine.memory.cache import set_index, spread_over
 from smsim.engine.memory.lines import Origin, numbered, origin_of
 from smsim.engine.state import Chip, Run, Sm, first_of_cluster
 from smsim.engine.threads import post
 from smsim.engine.threads.post import awaited, later
 from smsim.engine.threads.promises import redeemed
 from smsim.isa import Action, Space
-from smsim.jit import helper, hot
+from smsim.jit import apart, hot
 from smsim.jit.bits import count_bits
+from smsim.jit.hints import prefetch, rarely
 from smsim.machine.schema import MAX_QUEUED_SECTORS
 from smsim.workload import payloads, tape
 from smsim.workload.addresses import LINE_BYTES, SECTOR_BYTES, line_of, rank_of, sectors_of
@@ -42,7 +43,7 @@ def array_passes(run: Run, warp: Warp, op: Op) -> int:
     return passes
 
 
-@hot
+@apart
 def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int, passes: int) -> int:
     """Returns when the result is ready, or for a store, when the SM is done with it."""
     space, cycles = _shape(run, warp, op)[0].space, passes * op.cycles
@@ -57,7 +58,7 @@ def perform(run: Run, sm: Sm, warp: Warp, op: Op, start: int, passes: int) -> in
         done = _reach_peers(run, sm, warp, op, cycles, start)
     else:
         done = _through_l1(run, sm, warp, op, start, latency)
-    if op.cures and op.action == _LOAD:
+    if rarely(op.cures) and op.action == _LOAD:
         done = treated.result_at(run, sm, warp, op, start, latency, done)
     if op.action == _STORE or op.action == _REDUCE:
         warp.memory.stores_done = later(run, warp.memory.stores_done, done)
@@ -119,15 +120,15 @@ def cross_to_peer(chip: Chip, sm: Sm, size: int, when: int) -> int:
     return int(sm.memory.remote_free)
 
 
-@hot
+@apart
 def expect_access(run: Run, sm: Sm, warp: Warp) -> None:
     """Changes nothing, but has the host start to load the sets that the access may need."""
     origin = origin_of(run, sm, warp, payloads.access_at(run.tape, warp.payload).space)
     for number in range(payloads.count_lines(run.tape, warp.payload)):
         line = numbered(line_of(payloads.line_at(run.tape, warp.payload, number)), origin)
-        prefetch_set(run.sets, set_index(sm.memory.l1, line))
+        prefetch(run.sets, set_index(sm.memory.l1, line), 0)
         if run.worker.has_turn:
-            l2.expect_access(run, sm, line)
+            l2.expect_sets(run, sm, line)
 
 
 @hot
@@ -140,20 +141,20 @@ def first_line(run: Run, sm: Sm, warp: Warp) -> int:
 @hot
 def _shape(run: Run, warp: Warp, op: Op) -> tuple[Access, int]:
     """The access, and the number of its lines."""
-    if op.cures:
+    if rarely(op.cures):
         return treated.shape(run, warp, op)
     return payloads.access_at(run.tape, warp.payload), payloads.count_lines(run.tape, warp.payload)
 
 
 @hot
 def _line_at(run: Run, warp: Warp, op: Op, origin: Origin, number: int) -> tuple[int, int]:
-    if op.cures:
+    if rarely(op.cures):
         return treated.line_at(run, warp, op, origin, number)
     word = payloads.line_at(run.tape, warp.payload, number)
     return numbered(line_of(word), origin), sectors_of(word)
 
 
-@helper
+@apart
 def _reach_peers(run: Run, sm: Sm, warp: Warp, op: Op, passes: int, start: int) -> int:
     """Each SM sends through one port. A typed trace names no lines, and means the next block."""
     chip, lines = run.chip, payloads.count_lines(run.tape, warp.payload)
@@ -184,15 +185,13 @@ def _exchange(chip: Chip, sm: Sm, owner: Sm, op: Op, sectors: int, when: int) ->
     return max(asked, cross_to_peer(chip, owner, size, sm.core.last_issue))
 
 
-@helper
+@apart
 def _through_l1(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int) -> int:
     chip, traffic = run.chip, run.worker.traffic
     access, lines = _shape(run, warp, op)
     origin = origin_of(run, sm, warp, access.space)
     is_fixed = chip.spec.memory.fixed_latency > 0
     moves_on, done, count, missed = start, start, 0, traffic.l1_sectors - traffic.l1_hits
-    if len(run.sms) > 1:
-        expect_access(run, sm, warp)
     for number in range(lines):
         line, sectors = _line_at(run, warp, op, origin, number)
         count += count_bits(sectors)
@@ -210,6 +209,9 @@ def _through_l1(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int) 
         else:
             moves_on, arrives = _load(run, sm, warp, op, line, sectors, access.level, moves_on)
         done = later(run, done, arrives)
+        if origin.step and arrives > moves_on and run.worker.has_turn:  # it went to L2
+            l2.expect_sets(run, sm, line + 2 * origin.step)
+            l2.expect_ways(run, sm, line + origin.step, op.action == _STORE)
     op.counted.sectors += count
     op.counted.misses += traffic.l1_sectors - traffic.l1_hits - missed
     if access.space == _GLOBAL:

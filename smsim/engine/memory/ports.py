@@ -10,9 +10,10 @@ from smsim.engine.memory.records import LINK_SLOTS, SLICES_PER_LINK, Link
 from smsim.engine.state import Chip
 from smsim.jit import helper, hot
 from smsim.jit.bits import count_bits
+from smsim.jit.hints import prefetch
 from smsim.jit.records import Floats
 
-_SLOT_CYCLES = 32
+_SLOT_CYCLES, _SLOTS_AHEAD = 32, 8
 _HORIZON = LINK_SLOTS * _SLOT_CYCLES // 2
 """A link's slots are a ring, so work that is further off than this is booked too early."""
 
@@ -100,6 +101,7 @@ def book(chip: Chip, link: Link, cycles: float, ready: int) -> int:
             end, left = end + min(left, room), left - room
             link.taken_until[slot % LINK_SLOTS] = end
         slot = int(end) // _SLOT_CYCLES
+    prefetch(link.taken_until, (slot + _SLOTS_AHEAD) % LINK_SLOTS, 0)
     link.taken_until[first % LINK_SLOTS] = max(link.taken_until[first % LINK_SLOTS], end)
     return max(ready, start)
 

@@ -2,7 +2,10 @@
 
 from typing import Annotated
 
-from smsim.jit.records import Floats, Ints, Record
+import numpy as np
+from numpy.typing import NDArray
+
+from smsim.jit.records import Floats, Int32, Ints, Record
 from smsim.machine.schema import (
     MAX_DRAM_BANKS,
     MAX_GPCS,
@@ -28,11 +31,27 @@ class Cache(Record):
     """For each set."""
 
 
-class Set(Record):
-    tags: Annotated[Ints, MAX_WAYS]
-    stamps: Annotated[Ints, MAX_WAYS]
-    states: Annotated[Ints, MAX_WAYS]
-    filled: Annotated[Ints, MAX_WAYS]
+class Way(Record):
+    tag: int
+    """One more than its line, or zero."""
+    filled: int
+    stamp: int
+    """Of its last use, in L1 and L2. It compares with those of other sets."""
+    owner: Int32
+    """In L1, one more than the seat of the warp that brought the line in."""
+    mark: Int32
+    """A plug-in's."""
+
+
+class Set(Record, lined_up=True):
+    """All that a search looks through fits in one of the host's cache lines."""
+
+    prints: Annotated[NDArray[np.int8], MAX_WAYS]
+    """A hash of each way's line."""
+    ranks: Annotated[NDArray[np.int8], MAX_WAYS]
+    """The order of their last use."""
+    states: Annotated[NDArray[np.int16], MAX_WAYS]
+    ways: Annotated[list[Way], MAX_WAYS]
 
 
 class InFlight(Record):
@@ -114,8 +133,6 @@ class Gpc(Record):
     fetch_free: float
     code_cycles: float
     """What one SM's line of code takes of the port. SMs of one TPC share the cost."""
-    fetches: int
-    """From its cache and those of its SMs, counted for replacement."""
     code: Cache
     pages: Annotated[Ints, 4096]
     page_known: Annotated[Ints, 4096]

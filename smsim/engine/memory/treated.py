@@ -7,7 +7,7 @@ from smsim.engine.memory.lines import Origin, numbered
 from smsim.engine.state import Run, Sm
 from smsim.isa import Action, Space
 from smsim.isa.abi import NAMED_BARRIERS
-from smsim.jit import helper, hot
+from smsim.jit import apart, hot
 from smsim.workload import payloads, tape
 from smsim.workload.addresses import ALL_SECTORS, SECTOR_BYTES, line_of, sectors_of
 from smsim.workload.payloads import Access, Barrier
@@ -25,7 +25,7 @@ _TILE_FILLS = 2
 """The elements of a tile that each thread fetches."""
 
 
-@helper
+@apart
 def shape(run: Run, warp: Warp, op: Op) -> tuple[Access, int]:
     """The access as it would be, and the number of its lines."""
     passes, space, level, crowd, is_partial = payloads.access_at(run.tape, warp.payload)
@@ -46,7 +46,7 @@ def shape(run: Run, warp: Warp, op: Op) -> tuple[Access, int]:
     return Access(passes, space, level, crowd, is_partial), lines
 
 
-@helper
+@apart
 def line_at(run: Run, warp: Warp, op: Op, origin: Origin, number: int) -> tuple[int, int]:
     """A line of the access as it would be, and its sectors, of which there may be none."""
     if op.cures & _WIDENED:
@@ -63,7 +63,7 @@ def line_at(run: Run, warp: Warp, op: Op, origin: Origin, number: int) -> tuple[
     return _own_line(run, warp, origin, number)
 
 
-@helper
+@apart
 def result_at(run: Run, sm: Sm, warp: Warp, op: Op, start: int, latency: int, done: int) -> int:
     """When its result is ready, given the `latency` of a hit, and when its lines are `done`."""
     if op.cures & _STAGED:

@@ -4,11 +4,13 @@ A set of more than `MAX_WAYS` is several records in a row, and `first` is the in
 """
 
 from smsim.engine.core.records import Warp
-from smsim.engine.memory.cache import ABSENT, MARK, find, scatter_over, set_index, victim
+from smsim.engine.memory.cache import ABSENT, find, scatter_over, set_index, victim
 from smsim.engine.memory.records import Set
 from smsim.engine.plugins import ask, blame
 from smsim.engine.state import Run, Sm
-from smsim.jit import helper, hot
+from smsim.jit import apart, hot
+from smsim.jit.hints import rarely
+from smsim.jit.rows import promote
 from smsim.machine.schema import MAX_WAYS
 from smsim.policies.cache_view import LINE_LIMIT
 from smsim.policies.view import TOUCH, VICTIM
@@ -50,7 +52,7 @@ def use(
 ) -> None:
     if not (hit and run.chip.memory.evicts_in_order):
         stamp(run, sm, first, way)
-    if run.chip.plugins.hooks[TOUCH]:
+    if rarely(run.chip.plugins.hooks[TOUCH]):
         consult(run, sm, warp, TOUCH, line, hit, way, when)
 
 
@@ -58,10 +60,11 @@ def use(
 def stamp(run: Run, sm: Sm, first: int, way: int) -> None:
     lines, at = record_of(run, first, way), in_record(way)
     sm.memory.uses += 1
-    lines.stamps[at] = sm.memory.uses
+    lines.ways[at].stamp = sm.memory.uses
+    promote(lines.ranks, at, 0)
 
 
-@helper
+@apart
 def consult(
     run: Run, sm: Sm, warp: Warp, hook: int, line: int, hit: bool, given: int, when: int
 ) -> int:
@@ -72,27 +75,26 @@ def consult(
     seen.lines = payloads.count_lines(run.tape, warp.payload)
     for way in range(ways):
         lines, at = record_of(run, first, way), in_record(way)
-        seen.held[way], seen.used[way] = lines.tags[at] - 1, lines.stamps[at]
-        seen.filled[way], seen.marks[way] = lines.filled[at], lines.states[at] >> MARK
+        seen.held[way], seen.used[way] = lines.ways[at].tag - 1, lines.ways[at].stamp
+        seen.filled[way], seen.marks[way] = lines.ways[at].filled, lines.ways[at].mark
     answer = ask(run.chip, sm, hook, seen, given)
     if not (0 <= answer < ways if hook == VICTIM else -LINE_LIMIT < answer < LINE_LIMIT):
         blame(run.chip, sm, hook, 0, given)
         return 0
     for way in range(ways):
-        lines, at = record_of(run, first, way), in_record(way)
-        lines.states[at] = (lines.states[at] & ((1 << MARK) - 1)) | (seen.marks[way] << MARK)
+        record_of(run, first, way).ways[in_record(way)].mark = seen.marks[way]
     return answer
 
 
-@helper
+@apart
 def _other_victim(run: Run, sm: Sm, warp: Warp, line: int, oldest: int, when: int) -> int:
     """`oldest` is that of the set's first record. Under any rule, empty ways go first."""
     first, ways = set_index(sm.memory.l1, line), sm.memory.l1.ways
-    least = run.sets[first].stamps[oldest]
+    least = run.sets[first].ways[oldest].stamp
     for way in range(MAX_WAYS, ways):
         lines, at = record_of(run, first, way), in_record(way)
-        if lines.stamps[at] < least:
-            oldest, least = way, lines.stamps[at]
+        if lines.ways[at].stamp < least:
+            oldest, least = way, lines.ways[at].stamp
     if least and run.chip.plugins.hooks[VICTIM]:
         return consult(run, sm, warp, VICTIM, line, False, line, when)
     if least and run.chip.memory.evicts_at_random:

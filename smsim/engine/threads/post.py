@@ -23,8 +23,9 @@ from smsim.engine.threads.records import (
     Worker,
 )
 from smsim.engine.threads.turns import take_turn
-from smsim.jit import helper, hot
+from smsim.jit import apart, hot
 from smsim.jit.bits import lowest_bit
+from smsim.jit.hints import rarely
 
 
 @hot
@@ -76,7 +77,7 @@ def count_collision(run: Run, op: int, line: int, sectors: int, sender: int) -> 
 def later(run: Run, one: int, other: int) -> int:
     """The `max` of two times, either of which may be a promise."""
     first, last = min(one, other), max(one, other)
-    if is_promise(last) and first > earliest_of(last):
+    if rarely(is_promise(last)) and first > earliest_of(last):
         return _later_promise(run, first, last)
     return last
 
@@ -119,7 +120,7 @@ def next_debtor(sm: Sm) -> int:
     return -1
 
 
-@helper
+@apart
 def _later_promise(run: Run, first: int, last: int) -> int:
     worker, earliest = run.worker, max(earliest_of(first), earliest_of(last))
     if _goes_directly(run, earliest):

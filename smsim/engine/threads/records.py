@@ -9,7 +9,7 @@ from smsim.engine.core.records import REASONS
 from smsim.engine.ledger import Ledger
 from smsim.engine.memory.records import Traffic
 from smsim.jit.atomics import Shared
-from smsim.jit.records import Ints, Record
+from smsim.jit.records import Int8, Int32, Ints, Record
 from smsim.machine.schema import MAX_SMS, MAX_WARPS
 
 MAX_THREADS = 16
@@ -21,9 +21,9 @@ READ, WRITE, COMPLETE, UPDATE, RESULT, COLLISION, LATER = range(7)
 
 
 class Request(Record):
-    kind: Annotated[int, np.int8]
-    sectors: Annotated[int, np.int8]
-    kept_in: Annotated[int, np.int32]
+    kind: Int8
+    sectors: Int8
+    kept_in: Int32
     """One more than the way, among those of all L1s, that holds the promise."""
     line: int
     detail: int

@@ -13,12 +13,14 @@ from smsim.engine.threads.records import (
     Crew,
     Worker,
 )
-from smsim.jit import helper, hot
+from smsim.jit import cold, helper, hot
 from smsim.jit.atomics import acquire, exchange
 from smsim.jit.bits import signed
+from smsim.jit.hints import pause
 from smsim.jit.native import call_back
 
-_LOOK_AHEAD = 8
+_PAUSES, _TRIES_PER_YIELD = 8, 64
+_LOOK_AHEAD = 6
 """Requests, for the host's caches."""
 
 
@@ -38,9 +40,20 @@ def meet(run: Run) -> None:
     """Wait for all the others, unless it is over."""
     crew, count = run.crew, run.worker.meetings[0] + 1
     exchange(run.worker.meetings, count)
+    tries = 0
     for number in range(crew.threads):
         while acquire(crew.workers[number].meetings) < count and not acquire(crew.is_over):
-            call_back(crew.give_way)
+            tries = _idle(crew, tries)
+
+
+@hot
+def _idle(crew: Crew, tries: int) -> int:
+    """A moment. Now and then the host may run another thread, in case that is the awaited one."""
+    for _ in range(_PAUSES):
+        pause()
+    if tries % _TRIES_PER_YIELD == _TRIES_PER_YIELD - 1:
+        call_back(crew.give_way)
+    return tries + 1
 
 
 @hot
@@ -73,7 +86,7 @@ def end(run: Run, sm: Sm, instructions: int) -> None:
     sm.post.requests_end = run.worker.posted
 
 
-@helper
+@cold
 def take_turn(run: Run) -> None:
     """Wait until L2 has seen all that comes before this SM's next request."""
     worker = run.worker
@@ -94,9 +107,10 @@ def wait_for_answers(run: Run) -> None:
 
 @helper
 def _wait_for(run: Run, turn: int) -> None:
+    tries = 0
     while acquire(run.crew.served) < turn:
         if not _serve_finished(run):
-            call_back(run.crew.give_way)
+            tries = _idle(run.crew, tries)
 
 
 @helper
@@ -118,11 +132,15 @@ def _serve_finished(run: Run) -> bool:
 
 @helper
 def _serve(run: Run, owner: Worker, sm: Sm, end: int) -> None:
-    for ahead in range(sm.post.first_unserved, end + _LOOK_AHEAD):
-        if ahead < end and owner.requests[ahead].kind <= UPDATE:
-            l2.expect_access(run, sm, owner.requests[ahead].line)
-        if ahead - _LOOK_AHEAD >= sm.post.first_unserved:
-            _answer(run, owner, sm, ahead - _LOOK_AHEAD)
+    first, requests = sm.post.first_unserved, owner.requests
+    for far in range(first, end + 2 * _LOOK_AHEAD if first < end else first):
+        near, index = far - _LOOK_AHEAD, far - 2 * _LOOK_AHEAD
+        if far < end and requests[far].kind <= UPDATE:
+            l2.expect_sets(run, sm, requests[far].line)
+        if first <= near < end and requests[near].kind <= UPDATE:
+            l2.expect_ways(run, sm, requests[near].line, requests[near].kind == WRITE)
+        if index >= first:
+            _answer(run, owner, sm, index)
 
 
 @hot

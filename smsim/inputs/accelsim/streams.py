@@ -3,12 +3,12 @@
 from smsim.inputs.accelsim import state
 from smsim.inputs.accelsim.state import WARP_BITS, Form
 from smsim.isa import Action
+from smsim.isa.abi import INSTRUCTION_BYTES
 from smsim.jit import entry, hot
 from smsim.jit.records import Ints, Words
 from smsim.workload import payloads, tape
 from smsim.workload.payloads import Signal
 
-_INSTRUCTION_BYTES = 16
 _MAX_POLL_WORDS = 11
 _BRANCH, _EXIT, _COPY = int(Action.BRANCH), int(Action.EXIT), int(Action.COPY)
 
@@ -36,9 +36,13 @@ def finish(
     out: Words, starts: Ints, stops: Ints, forms: list[Form], numbers: Ints, is_raw: bool
 ) -> None:
     """Rewrite each stream in place, and close it. `numbers` has the final index of each form."""
+    has_remote_stores = False
+    for form in forms:
+        has_remote_stores |= form.is_remote_store
     for stream in range(len(starts)):
         stop = _drop_repeats(out, starts[stream], stops[stream], forms, is_raw)
-        _name_mbarriers(out, starts[stream], stop, forms)
+        if has_remote_stores:
+            _name_mbarriers(out, starts[stream], stop, forms)
         _mark_branches(out, starts[stream], stop, forms, numbers)
         out[stop] = tape.END
 
@@ -94,7 +98,7 @@ def _mark_branches(out: Words, at: int, stop: int, forms: list[Form], numbers: I
         active = max(active, lanes)
         if following < stop:
             step = forms[tape.index_of(out[following])].address - forms[index].address
-            word |= 0 if 0 < step <= _INSTRUCTION_BYTES else tape.TAKEN
+            word |= 0 if 0 < step <= INSTRUCTION_BYTES else tape.TAKEN
         if forms[index].action == _BRANCH and 0 < lanes < active:
             word |= tape.DIVERGED
         if forms[index].action == _BRANCH or (forms[index].action == _EXIT and lanes):

@@ -3,21 +3,22 @@
 import re
 import struct
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
+from smsim.device.keeping import kept_program
 from smsim.device.launch import Dim3
-from smsim.device.program import Program
+from smsim.device.program import Module, Program
 from smsim.errors import InputError
 from smsim.files import scratch_folder
 from smsim.inputs.binary.calls import reached_from
 from smsim.inputs.binary.elf import Attribute, Cubin
 from smsim.inputs.binary.module import banks_of, read_module
 from smsim.inputs.binary.tools import cached, find_tool, run_tool
-from smsim.inputs.disassembly import INSTRUCTION_BYTES, scan
+from smsim.inputs.disassembly import scan
 from smsim.inputs.targets import architecture
 from smsim.isa import Instruction
-from smsim.isa.abi import RESERVED_SHARED_BYTES
+from smsim.isa.abi import INSTRUCTION_BYTES, RESERVED_SHARED_BYTES
 
 _WHOLE_FILE_BYTES = 256 << 10
 """Below this, starting nvdisasm costs more than disassembling every kernel."""
@@ -28,7 +29,7 @@ _SECTION = re.compile(r'(\.section\s+"?\.text\.([^,"]+))')
 def read_program(cubin: Cubin, name: str) -> Program:
     """`name` is one of `cubin.kernels`."""
     try:
-        return _program(cubin, name)
+        return kept_program(cubin.data, name, read_module(cubin), partial(_program, cubin, name))
     except (struct.error, LookupError):
         raise InputError(f"the cubin's description of {name} is damaged") from None
 
@@ -50,7 +51,7 @@ def _program(cubin: Cubin, name: str) -> Program:
         stack_bytes=_per_function(cubin, Attribute.STACK_SIZE, symbol) or frames,
         parameter_base=struct.unpack("<IHH", parameter_banks[0])[1] if parameter_banks else 0,
         parameters=_parameters(cubin, info),
-        module=read_module(cubin),
+        module=Module(),  # that of the whole cubin takes its place
         banks=banks_of(cubin, name),
     )
 

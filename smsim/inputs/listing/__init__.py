@@ -7,7 +7,7 @@ from pathlib import Path
 
 from smsim.errors import InputError, located
 from smsim.files import read_text
-from smsim.inputs.disassembly import INSTRUCTION_BYTES, Function
+from smsim.inputs.disassembly import Function
 from smsim.inputs.listing.flow import Flow, Span
 from smsim.inputs.listing.stream import Stream
 from smsim.inputs.listing.styles import scan
@@ -16,6 +16,7 @@ from smsim.inputs.strides import WIDE_BANKS, takes_all_banks
 from smsim.inputs.targets import choose_target, target_name
 from smsim.inputs.typed.dialects import CDNA, SASS, Dialect, dialect_of
 from smsim.isa import RZ, WARPGROUP, Action, Instruction
+from smsim.isa.abi import INSTRUCTION_BYTES
 from smsim.isa.cdna import vector_registers
 from smsim.workload import Fixed, Kernel, Workload
 

@@ -8,7 +8,8 @@ from itertools import pairwise
 from pathlib import PureWindowsPath
 
 from smsim.errors import InputError
-from smsim.inputs.disassembly import INSTRUCTION_BYTES, Function, Line, without_padding
+from smsim.inputs.disassembly import Function, Line, without_padding
+from smsim.isa.abi import INSTRUCTION_BYTES
 
 _HEADER = re.compile(
     r'^(?:[^\n]{0,40}?[,;\t])?"?Address"?([,;\t])"?Source"?(?:\1|$)', re.MULTILINE | re.IGNORECASE

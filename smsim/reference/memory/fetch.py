@@ -6,12 +6,13 @@ Only real launches go through them. They start empty, but for the code that a la
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from smsim.isa.abi import INSTRUCTION_BYTES
 from smsim.machine import Machine
 from smsim.machine.schema import MAX_WAYS
 from smsim.reference.memory import layout
 from smsim.reference.memory.cache import ALL_SECTORS, Cache, Line
 from smsim.reference.memory.l2 import L2
-from smsim.reference.program import INSTRUCTION_BYTES, Op
+from smsim.reference.program import Op
 from smsim.reference.resources import Server
 from smsim.workload.addresses import CONSTANT_BANK_BYTES, LINE_BYTES
 

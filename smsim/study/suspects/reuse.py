@@ -87,9 +87,7 @@ def _from_l1(subject: Subject, place: Sequence[int]) -> Suspect:
 def _from_l2(subject: Subject, place: Sequence[int], fetched: int) -> Iterator[Suspect]:
     """Where nothing comes from DRAM, L2 was warm, and its hits say nothing of reuse."""
     memory = subject.result.memory
-    in_dram = (
-        memory.dram_read_bytes + memory.dram_write_bytes
-    ) / subject.machine.dram_bytes_per_cycle
+    in_dram = (memory.dram_bytes) / subject.machine.dram_bytes_per_cycle
     if memory.dram_read_bytes and (reuse := fetched / memory.dram_read_bytes) >= _LEAST_REUSE:
         yield Suspect(
             subject,
