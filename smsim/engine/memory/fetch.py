@@ -8,6 +8,8 @@ from smsim.engine.state import Run, Sm
 from smsim.engine.threads import post
 from smsim.jit import helper, hot
 from smsim.jit.bits import lowest_bit
+from smsim.jit.hints import prefetch
+from smsim.jit.records import CACHE_LINE
 from smsim.jit.rows import promote
 from smsim.workload import payloads, tape
 from smsim.workload.addresses import (
@@ -22,10 +24,18 @@ from smsim.workload.addresses import (
 _RAN_AHEAD = 1
 
 
+@hot
+def expect_code(run: Run, sm: Sm, line: int) -> None:
+    """Changes nothing, but has the host start to load the line's set and its first ways."""
+    for offset in (0, CACHE_LINE):
+        prefetch(run.sets, set_index(sm.memory.code, line), offset)
+
+
 @helper
 def instruction(run: Run, sm: Sm, line: int, when: int) -> int:
     """When a line of code is in the SM. Its first use has the next few fetched too."""
     chip, lines = run.chip, run.sets[set_index(sm.memory.code, line)]
+    expect_code(run, sm, line + 1)
     way = find(lines, line)
     if way == ABSENT or lines.states[way] != _RAN_AHEAD:
         last = min(line + chip.spec.fetch.prefetch_lines, chip.grid.code_lines)

@@ -113,6 +113,7 @@ def write(
         way, when = _claim(chip, near, line, when, lead)
         near.states[way] |= sectors
     lines = _set_of(run, home, line)
+    dirty = dirty_ways(lines)
     way, when = _claim(chip, lines, line, when, lead)
     new = sectors & ~lines.states[way] if is_partial else 0
     lines.states[way] &= ~(sectors << PARTLY_WRITTEN)  # a second write is taken to complete it
@@ -120,7 +121,7 @@ def write(
     if is_shared and spec.shared_write_cycles:
         agreed = max(lines.ways[way].filled, taken) + spec.shared_write_cycles
         expect(lines, way, sectors, chip.time.stretch, agreed)
-    return max(when, _make_dirty(chip, lines, way, sectors, lead))
+    return max(when, _make_dirty(chip, lines, dirty, way, sectors, lead))
 
 
 @helper
@@ -150,7 +151,7 @@ def update(
     _drop_copies(run, home, home, line, sectors)
     lines = _set_of(run, home, line)
     done = _read_at_home(run, home, line, sectors, when, lead) + int(cycles)
-    when = max(when, _make_dirty(chip, lines, find(lines, line), sectors, lead))
+    when = max(when, _make_dirty(chip, lines, dirty_ways(lines), find(lines, line), sectors, lead))
     crossing = chip.spec.l2.far_latency if home != sm.side else 0
     return when, done + _latency(chip, sm, line) + crossing
 
@@ -179,7 +180,7 @@ def leave_lines(run: Run, moved: Ints, lines: Ints, sides: Any, states: Any, alo
             way, _ = _claim(chip, held, line, 0, 0)
             held.states[way] |= state & (ALL_SECTORS | ALL_SECTORS << PARTLY_WRITTEN)
             if dirty:
-                _make_dirty(chip, held, way, dirty, 0)
+                _make_dirty(chip, held, dirty_ways(held), way, dirty, 0)
 
 
 @hot
@@ -249,13 +250,16 @@ def _claim(chip: Chip, lines: Set, line: int, when: int, lead: int) -> tuple[int
 
 
 @helper
-def _make_dirty(chip: Chip, lines: Set, way: int, sectors: int, lead: int) -> int:
-    """Returns when DRAM takes the line that this pushes out, if there is one."""
+def _make_dirty(chip: Chip, lines: Set, dirty: int, way: int, sectors: int, lead: int) -> int:
+    """Returns when DRAM takes the line that this pushes out, if there is one.
+
+    `dirty` is a mask of the other ways that are. To read them after a store would stall the host.
+    """
     was_dirty = lines.states[way] >> DIRTY & ALL_SECTORS
     lines.states[way] |= sectors << DIRTY
     if was_dirty:
         return 0
-    dirty = dirty_ways(lines)
+    dirty |= 1 << way
     is_over = count_bits(dirty) > chip.spec.l2.dirty_share * chip.spec.l2.ways
     return _write_back(chip, lines, lowest_ranked(lines.ranks, dirty), lead) if is_over else 0
 

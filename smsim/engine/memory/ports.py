@@ -13,7 +13,7 @@ from smsim.jit.bits import count_bits
 from smsim.jit.hints import prefetch
 from smsim.jit.records import Floats
 
-_SLOT_CYCLES, _SLOTS_AHEAD = 32, 8
+_SLOT_CYCLES, _SLOTS_AHEAD = 32, (8, 16, 24)
 _HORIZON = LINK_SLOTS * _SLOT_CYCLES // 2
 """A link's slots are a ring, so work that is further off than this is booked too early."""
 
@@ -101,7 +101,8 @@ def book(chip: Chip, link: Link, cycles: float, ready: int) -> int:
             end, left = end + min(left, room), left - room
             link.taken_until[slot % LINK_SLOTS] = end
         slot = int(end) // _SLOT_CYCLES
-    prefetch(link.taken_until, (slot + _SLOTS_AHEAD) % LINK_SLOTS, 0)
+    for ahead in _SLOTS_AHEAD:
+        prefetch(link.taken_until, (slot + ahead) % LINK_SLOTS, 0)
     link.taken_until[first % LINK_SLOTS] = max(link.taken_until[first % LINK_SLOTS], end)
     return max(ready, start)
 
