@@ -109,9 +109,11 @@ class Crew:
 
     def _together(self, leader: state.Run, others: list[state.Run], budget: int) -> int:
         record, size = self._record, len(others) + 1
-        record["owners"][: len(leader.sms)] = _owners(leader.sms, size)
+        owners, workers = _owners(leader.sms, size), record["workers"][:size]
+        record["owners"][: len(owners)] = owners
+        workers["sms"] = workers["sms_left"][:, 0] = np.bincount(owners, minlength=size)
         record["give_way"] = ctypes.cast(ctypes.CDLL(None).sched_yield, ctypes.c_void_p).value
-        record["is_over"] = record["workers"]["meetings"][:size] = 0
+        record["is_over"] = workers["meetings"][:] = 0
         # In the first slice, threads also wait for Python to load code and to fill buffers.
         work = _advance_watchfully if self._slices else advance
         with ThreadPoolExecutor(len(others)) as pool:

@@ -48,6 +48,8 @@ class Worker(Record, lined_up=True):
     """One thread."""
 
     number: int
+    sms: int
+    """How many it owns."""
     execution: int
     """For machine code, the executor's first argument."""
     turn: int
@@ -65,6 +67,7 @@ class Worker(Record, lined_up=True):
     meetings: Shared
     reached: Shared
     """Its SMs before this turn have finished."""
+    sms_left: Shared
     ledger: Ledger
     requests: Annotated[list[Request], MAX_REQUESTS]
 

@@ -64,6 +64,7 @@ def close_round(crew: Crew) -> tuple[int, int]:
         worker = crew.workers[number]
         effort, ended = effort + worker.effort, ended + worker.blocks_ended
         worker.effort, worker.blocks_ended, worker.posted, worker.reached[0] = 0, 0, 0, 0
+        worker.sms_left[0] = worker.sms
     return effort, ended
 
 
@@ -74,10 +75,20 @@ def begin(run: Run, sm: Sm, turn: int) -> None:
     worker.turn, worker.has_turn = turn, False
     sm.post.first_request = sm.post.first_unserved = sm.post.requests_end = worker.posted
     exchange(worker.reached, turn)
+    exchange(worker.sms_left, acquire(worker.sms_left) - 1)
     if sm.core.watched:
         take_turn(run)
-    else:
+    elif _is_ahead(run):
         _serve_finished(run)
+
+
+@hot
+def _is_ahead(run: Run) -> bool:
+    """Serving is left to those that would otherwise wait for the hindmost."""
+    most = 0
+    for number in range(run.crew.threads):
+        most = max(most, acquire(run.crew.workers[number].sms_left))
+    return acquire(run.worker.sms_left) < most
 
 
 @hot
