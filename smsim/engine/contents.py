@@ -10,7 +10,7 @@ from smsim.engine import state
 from smsim.engine.memory.cache import ABSENT, DIRTY, find, spread_over
 from smsim.engine.memory.l2 import leave_lines
 from smsim.engine.memory.records import Set
-from smsim.jit import entry
+from smsim.jit import entry, hot
 from smsim.jit.records import Ints
 from smsim.workload.addresses import ALL_SECTORS, SECTOR_BYTES
 
@@ -60,18 +60,17 @@ class Contents:
         """How much it holds of each span of lines."""
         rows = np.array([(span.start, len(span)) for span in spans], np.int64).reshape(-1, 2)
         shares = np.zeros(len(spans))
-        _probe(self._l2, int(self._chip["memory"]["sets"]), rows, shares)
+        _probe(self._l2, self._sets_per_side, rows, shares)
         return shares
 
     def used_since(self, moment: int) -> Footprint:
         stamps = self._l2["ways"]["stamp"]
         sets, ways = np.divmod(np.flatnonzero(stamps > moment), stamps.shape[1])
-        sides, within = np.divmod(sets, self._chip["memory"]["sets"])
-        tags = self._l2["ways"]["tag"][sets, ways]
-        by_side = np.split(self._l2["ways"]["tag"], int(self._chip["spec"]["l2"]["partitions"]))
-        holders = sum((each[within] == tags[:, None]).any(axis=1) * 1 for each in by_side)
+        lines, per_side = self._l2["ways"]["tag"][sets, ways] - 1, self._sets_per_side
         states = self._l2["states"][sets, ways].astype(np.uint16)
-        unordered = Footprint(tags - 1, sides.astype(np.uint8), states, np.equal(holders, 1))
+        are_alone = np.zeros(len(lines), np.bool_)
+        _mark_alone(self._l2, per_side, lines, are_alone)
+        unordered = Footprint(lines, (sets // per_side).astype(np.uint8), states, are_alone)
         return unordered.taken(stamps[sets, ways].argsort())
 
     def leave(self, footprint: Footprint, moved: Ints) -> None:
@@ -92,6 +91,10 @@ class Contents:
         return self.moment
 
     @property
+    def _sets_per_side(self) -> int:
+        return int(self._chip["memory"]["sets"])
+
+    @property
     def _sample(self) -> Any:
         return self._l2[:: max(len(self._l2) // _COUNTED_SETS, 1)]
 
@@ -102,10 +105,22 @@ def _probe(l2: list[Set], sets: int, spans: Ints, shares: Any) -> None:
         first, count = spans[row, 0], spans[row, 1]
         probes = min(count, _PROBES)
         for number in range(probes):
-            line, is_held = first + number * count // probes, False
-            for side in range(len(l2) // sets):
-                is_held |= find(l2[side * sets + spread_over(line, sets)], line) != ABSENT
-            shares[row] += is_held / probes
+            shares[row] += (_holders(l2, sets, first + number * count // probes) > 0) / probes
+
+
+@entry
+def _mark_alone(l2: list[Set], sets: int, lines: Ints, are_alone: Any) -> None:
+    for at in range(len(lines)):
+        are_alone[at] = _holders(l2, sets, lines[at]) == 1
+
+
+@hot
+def _holders(l2: list[Set], sets: int, line: int) -> int:
+    """How many partitions have it."""
+    count = 0
+    for side in range(len(l2) // sets):
+        count += find(l2[side * sets + spread_over(line, sets)], line) != ABSENT
+    return count
 
 
 def distinct(lines: Ints) -> Ints:

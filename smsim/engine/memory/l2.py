@@ -40,6 +40,7 @@ BEAT_BYTES = 2 * SECTOR_BYTES
 MULTICAST = DRAM_HIT
 """Its receivers are added to this, in place of `ANY_LEVEL`. Such a read merges with no other."""
 _PERSISTING = 1 << 48
+_AHEAD = 8
 
 
 @hot
@@ -165,9 +166,12 @@ def leave_lines(run: Run, moved: Ints, lines: Ints, sides: Any, states: Any, alo
     """
     chip = run.chip
     for at in range(len(moved)):
-        home = _home(chip, signed(sides[at]), moved[at])
-        _drop_copies(run, home, home, moved[at], signed(states[at]) >> DIRTY & ALL_SECTORS)
+        if signed(states[at]) >> DIRTY & ALL_SECTORS:
+            _expect_later_lines(run, moved, at)
+            home = _home(chip, signed(sides[at]), moved[at])
+            _drop_copies(run, home, home, moved[at], signed(states[at]) >> DIRTY & ALL_SECTORS)
     for at in range(len(moved)):
+        _expect_later_lines(run, moved, at)
         line, side, state = moved[at], signed(sides[at]), signed(states[at])
         is_home, home = side == _home(chip, side, lines[at]), _home(chip, side, line)
         dirty = state >> DIRTY & ALL_SECTORS
@@ -181,6 +185,14 @@ def leave_lines(run: Run, moved: Ints, lines: Ints, sides: Any, states: Any, alo
             held.states[way] |= state & (ALL_SECTORS | ALL_SECTORS << PARTLY_WRITTEN)
             if dirty:
                 _make_dirty(chip, held, dirty_ways(held), way, dirty, 0)
+
+
+@hot
+def _expect_later_lines(run: Run, lines: Ints, at: int) -> None:
+    near, far = lines[min(at + _AHEAD, len(lines) - 1)], lines[min(at + 2 * _AHEAD, len(lines) - 1)]
+    for side in range(run.chip.spec.l2.partitions):
+        prefetch(run.l2, _set_index(run, side, far), 0)
+        expect_way(_set_of(run, side, near), near, run.chip.spec.l2.ways)
 
 
 @hot
