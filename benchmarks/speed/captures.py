@@ -15,7 +15,7 @@ import runpy, sys
 sys.stdout = open("result.json", "w")
 runpy.run_module("smsim", run_name="__main__")
 """
-_HEADER = ("Capture", "Launches", "In full", "With `--sample`", "Times faster, in CPU time")
+_HEADER = ("Capture", "Launches", "In full", "With `--sample`", "Times faster")
 _ERRORS = ("Error of the total", "Of a launch: mean, worst")
 
 
@@ -36,7 +36,7 @@ def _row(path: Path, folder: Path) -> tuple[object, ...]:
             f"{c.seconds:.0f} s, {c.cpu_seconds:.1f} CPU-s, {c.megabytes:.0f} MB"
             for c in (slow, quick)
         ),
-        f"{slow.cpu_seconds / quick.cpu_seconds:.1f}",
+        f"{slow.seconds / quick.seconds:.1f}",
         f"{estimate['cycles'] / full['cycles'] - 1:+.1%}",
         f"{mean(errors):.1%}, {max(errors):.1%}",
     )

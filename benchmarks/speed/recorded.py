@@ -18,11 +18,11 @@ class Theirs(NamedTuple):
 
 
 _RECORDED = {
-    "a_ffma": Theirs(392.0, 5000),
-    "b_gemm": Theirs(412.8, 3045),
-    "c_stream": Theirs(326.8, 513),
-    "d_chain": Theirs(321.7, 492),
-    "e_gemm_full": Theirs(350.9, 1348),
+    "a_ffma": Theirs(325.8, 5001),
+    "b_gemm": Theirs(337.6, 3045),
+    "c_stream": Theirs(286.3, 513),
+    "d_chain": Theirs(294.6, 492),
+    "e_gemm_full": Theirs(320.0, 1349),
 }
 """docs/speed.md says how they were measured."""
 _BEST_CASE = ("-gpgpu_n_clusters", 1, "-gpgpu_n_cores_per_cluster", 1, "-gpgpu_n_mem", 1)
