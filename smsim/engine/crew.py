@@ -114,7 +114,8 @@ class Crew:
         workers["sms"] = workers["sms_left"][:, 0] = np.bincount(owners, minlength=size)
         record["give_way"] = ctypes.cast(ctypes.CDLL(None).sched_yield, ctypes.c_void_p).value
         record["is_over"] = workers["meetings"][:] = 0
-        # In the first slice, threads also wait for Python to load code and to fill buffers.
+        advance(leader, 0)  # which loads the code, or every thread would
+        # In the first slice, threads also wait for Python to fill buffers.
         work = _advance_watchfully if self._slices else advance
         with ThreadPoolExecutor(len(others)) as pool:
             try:

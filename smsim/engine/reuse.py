@@ -45,7 +45,7 @@ class Storage:
         """It takes back all that the last kernel had, so it comes before `sets`."""
         self._wipe()
         if count > len(self._sms):
-            self._sms = lined_up_zeros(state.Sm.dtype, count)
+            self._sms = lazy_zeros(count, state.Sm.dtype)
         self._lent_sms, self._reach = self._sms[:count], reach
         return self._lent_sms
 
