@@ -41,7 +41,7 @@ def channels_of(operands: Sequence[Operand]) -> list[int]:
 
 def fetch_widths(modifiers: Sequence[str], operands: Sequence[Operand]) -> tuple[int, ...]:
     """`.SCR` shares the arguments evenly. Otherwise the first register has the coordinates."""
-    if (geometry := geometry_of(modifiers, operands)) is None:
+    if not operands or (geometry := geometry_of(modifiers, operands)) is None:
         return (1,)
     channels, first = len(channels_of(operands)), geometry.arguments
     count = first + (not named_handle(operands)) + ("LL" in modifiers)

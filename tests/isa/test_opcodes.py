@@ -1,5 +1,7 @@
 """Every opcode has a timing class, and what cannot be read is refused."""
 
+from contextlib import suppress
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -110,3 +112,10 @@ def test_any_text_is_refused_or_names_real_registers(text):
         return
     assert all(0 <= register < REGISTER_IDS for register in instruction.reads + instruction.writes)
     assert instruction.results <= len(instruction.operands) == len(instruction.widths)
+
+
+@pytest.mark.parametrize("modifier", MODIFIERS.split())
+def test_an_opcode_without_operands_is_refused_or_names_no_register(modifier):
+    for name in OPCODES:
+        with suppress(InputError):
+            assert parse_instruction(f"{name}.{modifier}").widths == ()
