@@ -204,6 +204,14 @@ def test_criticality_prefers_the_warp_that_lags_behind_its_block():
     assert [choice("criticality", issued=each) for each in ([0, 9, 9], [0, 9, 5])] == [0, 2]
 
 
+@pytest.mark.parametrize("pattern", ["footprint=8192", "reuse=4"])
+def test_ccws_lets_a_warp_load_that_others_wait_for(pattern):
+    loads = f".unroll 4 as i\nLDG.E R{{i}}, [R8] stride=128 {pattern}\n.end"
+    trace = f".warps 32\n.blocks 2\n.repeat 30\n{loads}\nFADD R5, R0, R3\nBAR.SYNC 0\n.end"
+    gto, ccws = (run(trace, policy=name) for name in ("gto", "ccws"))
+    assert ccws.counters["lost_lines"] and ccws.cycles < 1.5 * gto.cycles
+
+
 def test_ccws_keeps_more_lines_in_l1_than_the_policy_beneath_it():
     gto, ccws = smsim.compare(smsim.load("l1_thrashing"), ["gto", "ccws"])
     assert ccws.memory.l1_hit_rate > gto.memory.l1_hit_rate + 0.05

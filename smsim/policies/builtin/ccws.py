@@ -4,7 +4,8 @@
 Each warp of the SM has a score of `base`, and the cut-off is the sum of those. A miss on a line
 that the warp had raises its score to `k` times the cut-off times the SM's lost lines for each
 instruction, or by N points if N is given. It falls back by one a cycle. The scores are stacked,
-highest first, and a warp above the cut-off may not load. Otherwise it is greedy-then-oldest.
+highest first, and a warp above the cut-off may not load, unless others of its block wait at a
+barrier, where their scores would keep it from ever coming. Otherwise it is greedy-then-oldest.
 Once all ready warps are refused, the stack is not looked at for `rest` cycles, unless they change.
 """
 
@@ -26,13 +27,21 @@ def pick(warps: Warps, ready: int, k: int = 8, base: int = 100, rest: int = 16) 
     cutoff = base * _count_warps(warps)
     _raise_scores(warps, k * cutoff, base)
     offered, slot = ready, warps.last if has(ready, warps.last) else oldest(warps, ready)
-    while has(warps.loading, slot) and _stacked_below(warps, slot, base) >= max(cutoff, 1):
-        ready &= ~(warps.loading & _no_needier(warps, slot))
+    loading = warps.loading & ~_awaited(warps)
+    while has(loading, slot) and _stacked_below(warps, slot, base) >= max(cutoff, 1):
+        ready &= ~(loading & _no_needier(warps, slot))
         slot = oldest(warps, ready)
     warps.shared[ISSUED] += slot != NONE
     warps.scratch[REFUSED] = offered if slot == NONE else 0
     warps.scratch[REFUSED_UNTIL] = warps.cycle + rest
     return slot
+
+
+def _awaited(warps: Warps) -> int:
+    slots = 0
+    for slot in range(warps.slots):
+        slots |= only(slot) if warps.block_waiting[warps.block[slot]] else 0
+    return slots
 
 
 def _count_warps(warps: Warps) -> int:
