@@ -175,3 +175,14 @@ def test_both_engines_describe_a_deadlock_alike():
     (message,) = messages
     assert "BAR.SYNC 1" in message
     assert "BAR.SYNC 0" in message
+
+
+def test_a_waiting_scheduler_with_a_period_starts_stretches_alike():
+    trace = ".warps 10\n.blocks 4\n.repeat 2\ns_barrier\nv_fma_f32 v0, v0, v0, v0\n"
+    trace += "global_store_dword v[2:3], v0, off stride=48 share=grid reuse=2\n"
+    trace += "v_fma_f32 v0, v0, v0, v0\ns_waitcnt vmcnt(0)\nv_add_f32 v0, v0, v4\n.end"
+    keys = {"l2.size_kb": 4, "l2.ways": 2, "l2.partitions": 4, "l2.dirty_share": 0.0}
+    keys |= {"l2.bytes_per_cycle": 300.0, "l2.far_bytes_per_cycle": 9.0, "l2.queue_cycles": 0}
+    keys |= {"dram.channels": 2, "dram.banks": 3, "dram.fetch_bytes": 128, "l1.queued_sectors": 6}
+    plugins = {"policy": "warp-limit", "dispatch": NOSY["dispatch"]}
+    assert_equal_on_both_engines(parse(trace), overrides=keys, **plugins)

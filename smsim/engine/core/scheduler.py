@@ -121,10 +121,16 @@ def _show_stalls(run: Run, sm: Sm, part: Partition, ready: int) -> None:
 
 @apart
 def _wait(chip: Chip, sm: Sm, part: Partition, ready: int, soonest: int, until: int) -> bool:
-    """As if it passed every turn until then. A stretch starts at a wake-up, so one ends it too."""
+    """As if it passed every turn until then. A stretch starts at a wake-up, so one ends it too.
+
+    A scheduler that passes wakes in its turns, and in the cycle after each.
+    """
     if soonest == NEVER:
         return _pass_turn(chip, sm, part, NONE, ready, soonest)
-    sm.core.wakes[part.number] = min(soonest, until)
+    period = chip.spec.sm.issue_period
+    past_turn = (until - part.number) % period
+    next_wake = until if past_turn <= 1 else until + period - past_turn
+    sm.core.wakes[part.number] = soonest if soonest < until else next_wake
     part.last_hope = min(soonest, until) - 1
     return True
 
