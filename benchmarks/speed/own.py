@@ -5,7 +5,7 @@ import subprocess
 import time
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import smsim
 from benchmarks.speed.measure import ROOT, best, process, smsim_command
@@ -125,7 +125,8 @@ def overhead(folder: Path) -> str:
         path = folder / "many.json"
         launch = {"cubin": str(_SAXPY), "grid": 1, "block": 32, "buffers": {"x": "f32x32"}}
         path.write_text(json.dumps(launch | {"launches": [{"args": [32, 1.0, "x", "x"]}] * count}))
-        seconds = best(partial(_from_file, path), 2)
+        repeats = 10_000 // count  # so that both meet as much of the host's noise
+        seconds = mean(best(partial(_from_file, path), 1) for _ in range(repeats))
         rows.append((f"One block, in a launch file of {count:,}", f"{1e3 * seconds / count:.2f}"))
     return table(("Launch", "Milliseconds each"), rows)
 

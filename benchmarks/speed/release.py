@@ -25,7 +25,7 @@ def side_by_side(folder: Path) -> str:
         own = {"PYTHONPATH": str(tree), "SMSIM_CACHE_DIR": str(folder / f"cache-{tree.name}")}
         return process(command, folder, 1, own)
 
-    def in_turn(command: list[object], times: int = 3) -> list[Cost]:
+    def in_turn(command: list[object], times: int = 2) -> list[Cost]:
         turns = [[cost(tree, command) for tree in (old, ROOT)] for _ in range(times)]
         return list(map(min, zip(*turns, strict=True)))
 
